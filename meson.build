@@ -1,5 +1,5 @@
 project('tutti', 'c', 'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0.0',
   default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2'])

@@ -43,7 +43,6 @@ top_library = both_libraries('tutti', objects: top_archive.extract_all_objects(r
                              link_with: [rx_library, poll_library], dependencies: [dpdk, threads],
                              install_rpath: '$ORIGIN', kwargs: installed)
 alias_target('libraries', top_library.get_shared_lib())
-subdir('compat')
 subdir('cmake')
 install_subdir(meson.project_source_root() / 'include/tutti', install_dir: get_option('includedir'))
 

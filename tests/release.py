@@ -1,27 +1,28 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The last release, taken from git's history."""
-import re
-
+"""Released source, taken from git's history."""
 import pytest
 
 from conftest import ROOT
 from netns import require
 from programs import run
 
-COMMIT = "d80e422"
+COMMITS = {"0.1": "d80e422", "0.2": "2c42fe5"}  # The latest is last.
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    """The folder of its source."""
+def unpacked(commit, folder):
     require("git history")
-    folder = tmp_path_factory.mktemp("release")
-    run("git", "-C", ROOT, "archive", "--output", folder / "source.tar", COMMIT)
+    run("git", "-C", ROOT, "archive", "--output", folder / "source.tar", commit)
     run("tar", "-xf", "source.tar", cwd=folder)
     return folder
 
 
-def soname(release, library):
-    major, minor = re.search(r" version: '(\d+)\.(\d+)",
-                             (release / "meson.build").read_text()).groups()
-    return f"lib{library}.so.{major}" + (f".{minor}" if major == "0" else "")
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The folder of the last release's source."""
+    return unpacked([*COMMITS.values()][-1], tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(params=COMMITS)
+def any_release(request, tmp_path_factory):
+    """The same for each release in turn, since stored files outlive the one that wrote them."""
+    return unpacked(COMMITS[request.param], tmp_path_factory.mktemp("release"))

@@ -3,10 +3,11 @@
 //
 // A call that returns int gives 0 or a negative errno, and tutti_last_error() then says why:
 //   -EINVAL  the arguments cannot work        -ENOMEM  out of memory
-//   -EIO     a device, file or system failed  -E2BIG   options from a newer Tutti were set
+//   -EIO     a device, file or system failed
 //
-// Every struct begins with its size, so that it can grow. Set that to sizeof, and leave at zero the
-// options that should have their defaults. NULL stands for all the defaults. Freeing NULL is fine.
+// Every struct begins with its size, which shows that the program was built for this library. Set
+// that to sizeof, and leave at zero the options that should have their defaults. NULL stands for
+// all the defaults. Freeing NULL is fine.
 #ifndef TUTTI_TUTTI_H
 #define TUTTI_TUTTI_H
 

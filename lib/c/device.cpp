@@ -17,10 +17,7 @@ std::uint16_t queue_count(std::uint32_t wanted, bool none) {
 }
 
 device_options options_of(const tutti_device_options& c, rte_mempool* pool) {
-    if (c.flags >= 2 * TUTTI_DEVICE_INTERRUPTS) {
-        throw newer_options("device flags " + std::to_string(c.flags) +
-                            " include some that this library does not know; use a newer Tutti");
-    }
+    require_known(c.flags, 2 * TUTTI_DEVICE_INTERRUPTS - 1, "device");
     device_options options{.pool = pool,
                            .rx_queues = queue_count(c.rx_queues, c.flags & TUTTI_DEVICE_NO_RX),
                            .tx_queues = queue_count(c.tx_queues, c.flags & TUTTI_DEVICE_NO_TX),

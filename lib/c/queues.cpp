@@ -17,10 +17,7 @@ int tutti_rx_queue_create_with(uint16_t port, uint16_t queue, const tutti_rx_opt
                                tutti_rx_queue** out) {
     return create(out, [&] {
         const std::uint64_t flags = read_options(options).flags;
-        if ((flags & ~std::uint64_t{TUTTI_RX_NATIVE}) != 0) {
-            throw newer_options("RX flags " + std::to_string(flags) +
-                                " include one that this library does not know; upgrade it");
-        }
+        require_known(flags, TUTTI_RX_NATIVE, "RX");
         return new rx_queue{{port, queue}, {.native = flags != 0}};
     });
 }

@@ -16,7 +16,8 @@ int run_with(tutti_rx_queue* queue, const tutti_run_options* options, tutti_run_
     return guarded([&] {
         const tutti_run_options c = read_options(options);
         if (out != nullptr) {
-            require_size(out->size);  // Now, so that a mistake does not cost the run's counts.
+            // Checked now, so that a mistake does not cost the run's counts.
+            require_size(out->size, sizeof *out);
         }
         run_options chosen{.to = object(c.to),
                            .ordered = c.ordered != 0,

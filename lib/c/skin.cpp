@@ -24,8 +24,6 @@ int fail(int number, const char* message) noexcept {
 int current_error() noexcept {
     try {
         throw;
-    } catch (const newer_options& error) {
-        return fail(E2BIG, error.what());
     } catch (const config_error& error) {
         return fail(EINVAL, error.what());
     } catch (const std::bad_alloc&) {
@@ -37,19 +35,18 @@ int current_error() noexcept {
     }
 }
 
-void require_size(std::size_t size) {
-    constexpr std::size_t largest = 4096;
-    if (size <= sizeof size || size > largest || size % alignof(std::size_t) != 0) {
-        throw config_error("a struct's `size` is " + std::to_string(size) +
-                           ", which none of Tutti's has; set it to sizeof the struct");
+void require_size(std::size_t size, std::size_t expected) {
+    if (size != expected) {
+        throw config_error("a struct's `size` is " + std::to_string(size) + ", not " +
+                           std::to_string(expected) +
+                           "; set it to sizeof the struct, and rebuild with this Tutti's headers");
     }
 }
 
-void require_zero(const void* options, std::size_t known, std::size_t size) {
-    const auto* bytes = static_cast<const char*>(options);
-    if (size > known && std::any_of(bytes + known, bytes + size, [](char b) { return b != 0; })) {
-        throw newer_options("options of " + std::to_string(size) + " bytes set fields past the " +
-                            std::to_string(known) + " that this library knows; use a newer Tutti");
+void require_known(std::uint64_t flags, std::uint64_t known, const char* kind) {
+    if ((flags & ~known) != 0) {
+        throw config_error(std::string{kind} + " flags " + std::to_string(flags) +
+                           " include one that is not defined; use those of this Tutti's headers");
     }
 }
 

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// What every C call needs: handles, structs that can grow, and errors as negative errno.
+// What every C call needs: handles, sized structs, and errors as negative errno.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -52,11 +51,6 @@ TUTTI_HANDLE(team)
 TUTTI_HANDLE(stop)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// The caller's options have fields that this library does not know, and they are not zero.
-struct newer_options : config_error {
-    using config_error::config_error;
-};
-
 /// Call it in a catch block. Keeps the message for tutti_last_error(), and returns the errno.
 int current_error() noexcept;
 
@@ -87,27 +81,27 @@ int create(Handle** out, Make make) noexcept {
     });
 }
 
-void require_size(std::size_t size);
-void require_zero(const void* options, std::size_t known, std::size_t size);
+/// Throws config_error unless the caller's struct says that it has `expected` bytes.
+void require_size(std::size_t size, std::size_t expected);
 
-/// The caller's options, with zero for what an older caller does not have.
+/// Throws config_error if `flags` has a bit outside `known`.
+void require_known(std::uint64_t flags, std::uint64_t known, const char* kind);
+
+/// NULL stands for all the defaults.
 template <class Options>
 Options read_options(const Options* theirs) {
-    Options ours{};
-    if (theirs != nullptr) {
-        require_size(theirs->size);
-        require_zero(theirs, sizeof ours, theirs->size);
-        std::memcpy(&ours, theirs, std::min(theirs->size, sizeof ours));
+    if (theirs == nullptr) {
+        return {};
     }
-    return ours;
+    require_size(theirs->size, sizeof *theirs);
+    return *theirs;
 }
 
-/// Fills as much as the caller has room for, and sets its size to what was filled.
 template <class Result>
 void write_result(Result* theirs, Result ours) {
-    require_size(given(theirs, "out")->size);
-    ours.size = std::min(theirs->size, sizeof ours);
-    std::memcpy(theirs, &ours, ours.size);
+    require_size(given(theirs, "out")->size, sizeof ours);
+    ours.size = sizeof ours;
+    *theirs = ours;
 }
 
 /// A time too long to represent stays too long for any check.

@@ -28,24 +28,16 @@ destination destination_of(const tutti_destination* theirs) {
     return to;
 }
 
-/// The array's elements are as long as the caller's struct, which may not be ours.
 std::vector<destination> destinations_of(const tutti_team_options& c) {
     std::vector<destination> all;
-    const tutti_destination* at =
-        array_of(c.destinations, c.destination_count, "destinations").data();
-    while (all.size() < c.destination_count) {
-        all.push_back(destination_of(at));
-        at = reinterpret_cast<const tutti_destination*>(reinterpret_cast<const char*>(at) +
-                                                        at->size);
+    for (const auto& each : array_of(c.destinations, c.destination_count, "destinations")) {
+        all.push_back(destination_of(&each));
     }
     return all;
 }
 
 team_options options_of(const tutti_team_options& c) {
-    if (c.flags >= 2 * TUTTI_TEAM_NO_STAND_ASIDE) {
-        throw newer_options("team flags " + std::to_string(c.flags) +
-                            " include some that this library does not know; use a newer Tutti");
-    }
+    require_known(c.flags, 2 * TUTTI_TEAM_NO_STAND_ASIDE - 1, "team");
     team_options options{.destinations = destinations_of(c),
                          .threads = c.threads,
                          .cpus = cpus_of(c),

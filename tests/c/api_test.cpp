@@ -71,7 +71,7 @@ TEST_F(c_api, opens_a_device_by_name) {
     tutti_device_close(opened);
     options.flags = 0x100;
     EXPECT_TRUE(
-        fails(tutti_device_open(name.c_str(), pool.get(), &options, &opened), E2BIG, "256"));
+        fails(tutti_device_open(name.c_str(), pool.get(), &options, &opened), EINVAL, "256"));
 }
 
 TEST_F(c_api, a_sequencer_restores_arrival_order) {
@@ -131,30 +131,17 @@ TEST_F(c_api, a_paced_loop_drains_the_source_and_then_sleeps) {
     tutti_poller_free(poller);
 }
 
-TEST_F(c_api, an_older_caller_is_neither_read_nor_written_past_its_size) {
-    const tutti_poll_options options{.size = offsetof(tutti_poll_options, target_ns),
-                                     .peak_rate = -1};
-    tutti_poller* poller = nullptr;
-    EXPECT_EQ(tutti_poller_create(&queue, 1, &options, &poller), 0);
-    tutti_poller_free(poller);
+TEST_F(c_api, a_struct_of_another_size_is_refused_and_left_as_it_was) {
+    for (const int more : {-8, 8}) {
+        const tutti_poll_options options{.size = sizeof options + more};
+        tutti_poller* poller = nullptr;
+        EXPECT_TRUE(fails(tutti_poller_create(&queue, 1, &options, &poller), EINVAL, "rebuild"));
+        EXPECT_EQ(poller, nullptr);
 
-    tutti_rx_stats stats{.size = offsetof(tutti_rx_stats, dropped), .received = 9, .dropped = 9};
-    EXPECT_EQ(tutti_rx_stats_get(queue, &stats), 0);
-    EXPECT_EQ(stats.received, 0U);
-    EXPECT_EQ(stats.dropped, 9U);
-}
-
-TEST_F(c_api, a_newer_caller_is_refused_only_if_it_sets_a_new_option) {
-    struct {
-        tutti_poll_options known;
-        std::uint64_t added;
-    } newer{{.size = sizeof newer}, 0};
-    tutti_poller* poller = nullptr;
-    EXPECT_EQ(tutti_poller_create(&queue, 1, &newer.known, &poller), 0);
-    tutti_poller_free(poller);
-    newer.added = 1;
-    EXPECT_TRUE(fails(tutti_poller_create(&queue, 1, &newer.known, &poller), E2BIG, "newer Tutti"));
-    EXPECT_EQ(poller, nullptr);
+        tutti_rx_stats stats{.size = sizeof stats + more, .received = 9};
+        EXPECT_TRUE(fails(tutti_rx_stats_get(queue, &stats), EINVAL, "rebuild"));
+        EXPECT_EQ(stats.received, 9U);
+    }
 }
 
 TEST_F(c_api, errors_are_negative_errno_with_a_line) {

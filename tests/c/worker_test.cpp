@@ -46,17 +46,13 @@ void spread(tutti_worker* worker, void* /*argument*/) {
 }
 
 TEST_F(c_loops, a_team_forwards_in_order_and_reports_counts_and_latency) {
-    // As an array from a later header would be: each element is longer than ours.
-    const struct {
-        tutti_destination known;
-        std::uint64_t later;
-    } destinations[]{{{.size = sizeof destinations[0]}},
-                     {{.size = sizeof destinations[0], .queue = tx}}};
+    const tutti_destination destinations[]{{.size = sizeof destinations[0]},
+                                           {.size = sizeof destinations[0], .queue = tx}};
     std::vector<std::uint64_t> seen;
     const tutti_team_options options{
         .size = sizeof options,
         .sources = &queue,
-        .destinations = &destinations[0].known,
+        .destinations = destinations,
         .source_count = 1,
         .destination_count = 2,
         .threads = 3,

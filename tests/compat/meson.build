@@ -4,8 +4,5 @@ if get_option('b_sanitize') != 'none'
 endif
 
 test('compat', pytest, args: pytest_args + meson.current_source_dir(), env: pytest_env,
-     depends: [tutti_fwd, tutti_model, tutti_run, tutti_preload, top_library, stub_libraries],
+     depends: [tutti_fwd, tutti_model, tutti_run, tutti_preload, top_library],
      suite: 'compat', timeout: 1200)
-
-# test_binaries.py builds this with the released header. Here it is only made known to clang-tidy.
-static_library('every_struct', 'every_struct.c', dependencies: tutti_dep)

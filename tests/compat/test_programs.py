@@ -17,10 +17,11 @@ LAB = "--quick --rounds 1 --duration 20ms --threads 2 --replay in.pcap --out out
 
 # Where the release declares each program's options, and the words that these tests give it.
 OPTIONS = {
-    "fwd": ("fwd/command_line.cpp", r'\{"\w+", "(--[^"]+)"', [*usage.FWD, "--json --timeline"]),
+    "fwd": ("fwd/command_line.cpp", r'\{"\w+", "(--[^"]+)"',
+            [*usage.FWD, usage.PROMPTED, "--json --timeline"]),
     "model": ("model/main.cpp", r'option\{"(--[^"]+)"', [*usage.MODEL, "--json"]),
     "run": ("run/main.cpp", r"(?m)^  (--[\w-]+)", [*usage.RUN, "--help"]),
-    "lab": ("lab/tutti_lab/command_line.py", r'add\("(--[^"]+)"', [LAB, "--keep --svg"]),
+    "lab": ("lab/tutti_lab/command_line.py", r'add\("(--[^"]+)"', [LAB, "--keep --svg --version"]),
 }
 
 
@@ -34,8 +35,7 @@ def test_these_tests_use_every_released_option(release, program):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_program_gives_its_help_and_version(program):
     assert f"tutti-{program}" in run(PROGRAMS[program], "--help").stdout
-    if program != "lab":
-        assert re.match(rf"tutti-{program} \d", run(PROGRAMS[program], "--version").stdout)
+    assert re.match(rf"tutti-{program} \d", run(PROGRAMS[program], "--version").stdout)
 
 
 @pytest.mark.parametrize("name", usage.KEYS)
@@ -52,6 +52,11 @@ def test_tutti_run_starts_a_program_with_the_released_options(line, tmp_path):
     assert "Forward statistics for port 0" in done.stdout
 
 
+def test_the_prompt_takes_the_released_options(fwd):
+    done = fwd.run(*usage.PROMPTED.split(), input="quit\n")
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_released_route_file_routes_as_it_did(tmp_path):
     assert read_pcap(usage.routed(tmp_path)) == read_pcap(STORED / "routed.pcap")
 
@@ -61,14 +66,14 @@ def test_a_capture_that_the_release_wrote_replays(fwd, tmp_path):
     assert read_pcap(tmp_path / "out.pcap") == read_pcap(STORED / "routed.pcap") != []
 
 
-def test_results_that_the_released_lab_wrote_are_drawn_and_kept(release, prefix, tmp_path):
+def test_results_that_a_released_lab_wrote_are_drawn_and_kept(any_release, prefix, tmp_path):
     """It drives today's tutti-fwd, as any script that was written for the release would."""
     pytest.importorskip("matplotlib")
     (tmp_path / "in.pcap").symlink_to(usage.TRACE)
     launch = ("import pathlib, sys; from tutti_lab.main import main; "
               "sys.exit(main(sys.argv[2:], pathlib.Path(sys.argv[1])))")
     run(sys.executable, "-c", launch, prefix.path / "bin", "cpu-load", "reordering", *LAB.split(),
-        cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(release / "apps/lab")})
+        cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(any_release / "apps/lab")})
     results = tmp_path / "out/results.json"
     stored = json.loads(results.read_text())["experiments"]
 

@@ -15,5 +15,4 @@ def test_a_library_exports_what_is_listed(prefix, name):
     assert set(exported) == set(listed), "if this is meant, run scripts/list-symbols"
 
     abi = library.readlink().name.partition(".so.")[2]
-    for version, symbol in (line.split(maxsplit=1) for line in exported):
-        assert version == ("TUTTI_0" if symbol.startswith("tutti_") else f"TUTTI_CXX_{abi}"), symbol
+    assert f"TUTTI_{abi}" in run("nm", "-Dj", library).stdout.split(), "see lib/exports.map"

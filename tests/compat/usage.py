@@ -31,7 +31,12 @@ FWD = [
     f"{ROUTED} --routes routes.cfg --rule_ipv4 routes.cfg --rule_ipv6 routes.cfg",
     "--vdev net_null0 --vdev net_null1 --rx ethdev:0 --tx ethdev:1 --rxq 2 --txd 512 "
     "--max-pkt-len 1518 --eth-peer 1,02:00:00:00:00:09 --mode mac --duration 20ms",
+    f"{SYNTH} --by-flow balanced --shards 4 --flow-key outer --shard-full drop --zipf 1 "
+    "--tunnel vxlan",
+    f"{SYNTH} --by-flow pinned --flow-key hosts --shard-full pause --tunnel gtp-u",
+    "--vdev net_null0 --vdev net_null1 --txq 1 --threads 2 --duration 20ms",
 ]
+PROMPTED = f"{SYNTH} --interactive -i --auto-start"
 MACHINE = "--wake-cost 8us --lateness 6us --threads 2"
 MODEL = [
     f"{MACHINE} --rate 10k --target 100us --work exp:1us --synth poisson --queues 2 --ring 1024 "
@@ -41,10 +46,12 @@ MODEL = [
     f"{MACHINE} --rate 10k --poll fixed --sleep 100us --synth burst",
     f"{MACHINE} --rate 10k --poll metronome --vacation 20us --long-sleep 400us",
     f"{MACHINE} --rate 10k --poll busy",
+    f"{MACHINE} --replay {TRACE}",
 ]
 RUN = [
     "--share --poll adaptive --max-sleep 2ms --target 100us --peak-rate 1M",
-    "--target-p99 200us",
+    "--target-p99 200us --awake 1",
+    "--by-flow --flow-key outer --native",
     "--poll fixed --sleep 20us",
     "--poll metronome --vacation 20us --long-sleep 400us",
     "--poll busy",
@@ -84,12 +91,16 @@ def model_keys(folder):
         yield from keys_of(json.loads(done.stdout), "model")
 
 
-def telemetry_keys(folder):
-    kinds = "rx", "tx", "sequencer", "poller"
-    words = [PROGRAMS["fwd"], *eal(2), "--vdev", "net_ring0", "--", "--tx", "ethdev:0", "--ordered"]
+def described_keys(option, kinds, folder):
+    words = [PROGRAMS["fwd"], *eal(2), "--vdev", "net_ring0", "--", "--tx", "ethdev:0", option]
     with started(words, folder):
         wait_until(lambda: all(described(folder, kind) for kind in kinds), "each kind of object")
         return [key for kind in kinds for key in keys_of(described(folder, kind)[0], kind)]
+
+
+def telemetry_keys(folder):
+    yield from described_keys("--ordered", ["rx", "tx", "link", "sequencer", "poller"], folder)
+    yield from described_keys("--by-flow=balanced", ["shard"], folder)
 
 
 KEYS = {"fwd": fwd_keys, "model": model_keys, "telemetry": telemetry_keys}

@@ -78,7 +78,7 @@ def test_a_library_is_versioned_and_exports_only_the_api(prefix, name):
     assert len(symbols) > 10
     for symbol in symbols:
         owner = re.match(r"(?:[a-z ]+ for )?(?:tutti::)?(\w+)", symbol)[1]
-        assert owner in public | {"TUTTI_0", "TUTTI_CXX_0"} and "::state::" not in symbol, symbol
+        assert owner in public | {"TUTTI_0"} and "::state::" not in symbol, symbol
 
 
 def test_nothing_installed_looks_for_a_library_in_the_checkout(prefix):
