@@ -58,6 +58,7 @@ public:
         : pmd_{pmd},
           slots_{ethdev_slots(pmd.at.port, pmd.at.queue, slots)},
           pool_{ethdev_pool(pmd.at.port, pmd.at.queue, pool)},
+          may_count_{ethdev_may_count(pmd.at.port)},
           drops_{pmd.at.port, pmd.at.queue},
           interrupt_{pmd.at.port, pmd.at.queue} {}
 
@@ -139,7 +140,7 @@ private:
     std::uint32_t backlog_in_device() noexcept {
         constexpr std::uint32_t short_walk = 4 * pmd_burst;
         if (counted_.span <= short_walk || claimed() - counted_.first >= counted_.span / 2) {
-            counted_ = {claimed(), pmd_.backlog()};
+            counted_ = {claimed(), may_count_ ? pmd_.backlog() : 0};
         }
         return ring::claimable(claimed(), counted_.end(), {}, counted_.span);
     }
@@ -147,6 +148,7 @@ private:
     const Pmd pmd_;
     const std::uint32_t slots_;
     rte_mempool* const pool_;
+    const bool may_count_;
     const port_drops drops_;
     rx_interrupt interrupt_;
     stats::counter stopped_;

@@ -30,6 +30,7 @@ public:
 private:
     std::uint16_t port_;
     std::uint16_t queue_;
+    bool may_count_ = false;
     std::uint32_t slots_ = 0;
     std::shared_ptr<rx_interrupt> interrupt_;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// What an ethdev RX queue tells of itself: its size, its pool and its backlog.
+// What an ethdev RX queue tells of itself: its size, pool, backlog, losses and peak rate.
 #pragma once
 
 #include <algorithm>
@@ -95,9 +95,57 @@ inline rte_mempool* ethdev_pool(std::uint16_t port, std::uint16_t queue,
                                                                                     : fallback;
 }
 
-/// 0 where the PMD does not say. Like a receive, it is for one thread at a time.
+/// Whether rte_eth_rx_queue_count() is as safe on that port as a receive is.
+inline bool ethdev_may_count(std::uint16_t port) noexcept {
+    return !quirks_of(port).count_is_unguarded;
+}
+
+/// 0 where the PMD does not say. Ask ethdev_may_count() at set-up. Like a receive, it is for one
+/// thread at a time.
 inline std::uint32_t ethdev_backlog(std::uint16_t port, std::uint16_t queue) noexcept {
     return static_cast<std::uint32_t>(std::max(rte_eth_rx_queue_count(port, queue), 0));
+}
+
+/// Every packet that reached the port and will never be received. It asks the PMD.
+inline std::uint64_t ethdev_losses(std::uint16_t port) noexcept {
+    rte_eth_stats counts{};
+    if (rte_eth_stats_get(port, &counts) != 0) {
+        return 0;
+    }
+    return counts.imissed + counts.ierrors +
+           (quirks_of(port).drops_without_mbuf ? counts.rx_nombuf : 0);
+}
+
+/// The packets a second of a link that is full of the shortest frames, which take 84 bytes each.
+constexpr double peak_rate_of(std::uint32_t megabits) noexcept {
+    return megabits * 1e6 / (84 * 8);
+}
+
+/// The kernel spends half a microsecond or more on each packet that it puts in a ring.
+inline constexpr double kernel_peak_rate = 2e6;
+
+/// In Mb/s, or 0 if the port does not say. A link that is down may come up at its fastest.
+inline std::uint32_t ethdev_speed(std::uint16_t port) noexcept {
+    if (rte_eth_link link{};
+        rte_eth_link_get_nowait(port, &link) == 0 && link.link_status == RTE_ETH_LINK_UP &&
+        link.link_speed != RTE_ETH_SPEED_NUM_NONE && link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN) {
+        return link.link_speed;
+    }
+    rte_eth_dev_info info{};
+    const std::uint32_t offered = rte_eth_dev_info_get(port, &info) == 0 ? info.speed_capa : 0;
+    for (const std::uint32_t megabits : {400'000, 200'000, 100'000, 56'000, 50'000, 40'000, 25'000,
+                                         20'000, 10'000, 5'000, 2'500, 1'000, 100}) {
+        if ((offered & rte_eth_speed_bitflag(megabits, RTE_ETH_LINK_FULL_DUPLEX)) != 0) {
+            return megabits;
+        }
+    }
+    return 0;
+}
+
+/// The most packets a second that a queue of the port can be offered, or 0 if that is unknown. It
+/// asks the PMD.
+inline double ethdev_peak_rate(std::uint16_t port) noexcept {
+    return quirks_of(port).fed_by_kernel ? kernel_peak_rate : peak_rate_of(ethdev_speed(port));
 }
 
 }  // namespace tutti

@@ -41,6 +41,13 @@ struct pmd_quirks {
     /// `rx_nombuf` counts lost packets. Elsewhere it counts attempts, and the packets wait.
     bool drops_without_mbuf = false;
 
+    /// The kernel fills its rings, so the speed that its link reports means nothing.
+    bool fed_by_kernel = false;
+
+    /// Its queue count lacks the check for a connected peer that its receive has. It logs an error
+    /// at each call while there is none, and may read a peer that is being freed.
+    bool count_is_unguarded = false;
+
     /// Its own protocol runs inside the burst calls, so both must be made though it is idle.
     bool needs_idle_bursts = false;
 
@@ -50,21 +57,28 @@ struct pmd_quirks {
     /// Asking for a TX descriptor's status frees mbufs, so it is for the queue's sender alone.
     bool tx_status_frees = false;
 
-    /// After a fault, it puts its own burst functions back in rte_eth_fp_ops, but not its queues.
+    /// After a fault, it writes its own entries back into rte_eth_fp_ops.
     bool rewrites_fp_ops = false;
 };
 
 inline constexpr std::array known_quirks{
     // These refuse unequal numbers of queues.
     pmd_quirks{.driver = "net_af_xdp", .paired_queues = true, .ring = {2048}},
-    pmd_quirks{
-        .driver = "net_tap", .paired_queues = true, .ring = {1000}, .drops_without_mbuf = true},
-    pmd_quirks{
-        .driver = "net_tun", .paired_queues = true, .ring = {500}, .drops_without_mbuf = true},
+    pmd_quirks{.driver = "net_tap",
+               .paired_queues = true,
+               .ring = {1000},
+               .drops_without_mbuf = true,
+               .fed_by_kernel = true},
+    pmd_quirks{.driver = "net_tun",
+               .paired_queues = true,
+               .ring = {500},
+               .drops_without_mbuf = true,
+               .fed_by_kernel = true},
     // These enable whole pairs, and the far end may answer on the pair that it was sent to.
     pmd_quirks{.driver = "net_memif", .paired_queues = true, .ring = {1024, "rsize", true}},
     pmd_quirks{.driver = "net_ring", .paired_queues = true, .ring = {1024}},
-    pmd_quirks{.driver = "net_vhost", .paired_queues = true, .ring = {256}},
+    pmd_quirks{
+        .driver = "net_vhost", .paired_queues = true, .ring = {256}, .count_is_unguarded = true},
     pmd_quirks{.driver = "net_virtio", .paired_queues = true, .ring = {256}},
     pmd_quirks{.driver = "net_virtio_user", .paired_queues = true, .ring = {256, "queue_size"}},
     // The members of these may be any of the above.
@@ -76,8 +90,8 @@ inline constexpr std::array known_quirks{
                .ring = {256},
                .interrupts = interrupt_use::never},
 
-    pmd_quirks{.driver = "net_af_packet", .ring = {512, "framecnt"}},
-    pmd_quirks{.driver = "net_pcap", .drops_without_mbuf = true},
+    pmd_quirks{.driver = "net_af_packet", .ring = {512, "framecnt"}, .fed_by_kernel = true},
+    pmd_quirks{.driver = "net_pcap", .drops_without_mbuf = true, .fed_by_kernel = true},
     pmd_quirks{.driver = "net_vmxnet3", .rings_per_queue = 2, .rss_needs_queues = true},
     pmd_quirks{.driver = "net_e1000_em", .interrupts = interrupt_use::uio_only},
     // Masking leaves WB_ON_ITR clear, so the NIC holds write-backs until it has four.
@@ -89,6 +103,8 @@ inline constexpr std::array known_quirks{
     pmd_quirks{.driver = "net_cn10k", .rewrites_fp_ops = true},
     pmd_quirks{.driver = "net_cn20k", .rewrites_fp_ops = true},
     pmd_quirks{.driver = "net_enic", .rewrites_fp_ops = true},
+    pmd_quirks{.driver = "net_hns3", .rewrites_fp_ops = true},
+    pmd_quirks{.driver = "net_hns3_vf", .rewrites_fp_ops = true},
 };
 
 inline pmd_quirks quirks_of(std::string_view driver) noexcept {

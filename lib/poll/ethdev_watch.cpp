@@ -7,9 +7,12 @@ namespace tutti {
 namespace {
 
 /// Positive if a packet waits, and negative if the PMD cannot tell, as virtio and ENA cannot.
-int look_at(std::uint16_t port, std::uint16_t queue) noexcept {
+int look_at(std::uint16_t port, std::uint16_t queue, bool may_count) noexcept {
     const int status = rte_eth_rx_descriptor_status(port, queue, 0);
-    return status >= 0 ? status == RTE_ETH_RX_DESC_DONE : rte_eth_rx_queue_count(port, queue);
+    if (status >= 0) {
+        return status == RTE_ETH_RX_DESC_DONE ? 1 : 0;
+    }
+    return may_count ? rte_eth_rx_queue_count(port, queue) : -ENOTSUP;
 }
 
 }  // namespace
@@ -17,20 +20,20 @@ int look_at(std::uint16_t port, std::uint16_t queue) noexcept {
 ethdev_watch::ethdev_watch(std::uint16_t port, std::uint16_t queue) : port_{port}, queue_{queue} {
     require_queue(port, queue, true, "watching");
     slots_ = ethdev_slots(port, queue);
+    may_count_ = ethdev_may_count(port);
     interrupt_ = std::make_shared<rx_interrupt>(port, queue);
     interrupt_->discover();
-    if (interrupt_->needs_a_look() && look_at(port, queue) < 0) {
+    if (interrupt_->needs_a_look() && look_at(port, queue, may_count_) < 0) {
         interrupt_->forget();
     }
 }
 
 std::uint32_t ethdev_watch::backlog() noexcept {
-    return ethdev_backlog(port_, queue_);
+    return may_count_ ? ethdev_backlog(port_, queue_) : 0;
 }
 
 std::uint64_t ethdev_watch::overflowed() const noexcept {
-    rte_eth_stats stats{};
-    return rte_eth_stats_get(port_, &stats) == 0 ? stats.imissed : 0;
+    return ethdev_losses(port_);
 }
 
 int ethdev_watch::descriptor() const noexcept {
@@ -38,7 +41,7 @@ int ethdev_watch::descriptor() const noexcept {
 }
 
 bool ethdev_watch::arm() noexcept {
-    return interrupt_->arm([this] { return look_at(port_, queue_) == 0; });
+    return interrupt_->arm([this] { return look_at(port_, queue_, may_count_) == 0; });
 }
 
 void ethdev_watch::disarm() noexcept {
