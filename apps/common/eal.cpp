@@ -249,18 +249,13 @@ eal::eal(const std::vector<std::string>& options, std::uint64_t memory_bytes) {
     }
 }
 
-void leave_lcore() noexcept {
-    RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
-}
-
-void take_lcore(unsigned index) noexcept {
+unsigned eal::lcores() noexcept {
+    unsigned count = 0;
     unsigned lcore = 0;
     RTE_LCORE_FOREACH(lcore) {
-        if (rte_eal_lcore_role(lcore) == ROLE_RTE && index-- == 0) {
-            RTE_PER_LCORE(_lcore_id) = lcore;
-            return;
-        }
+        ++count;
     }
+    return count;
 }
 
 void notice(const std::string& line) {
@@ -272,7 +267,6 @@ void warning(const std::string& line) {
 }
 
 eal::~eal() {
-    RTE_PER_LCORE(_lcore_id) = rte_get_main_lcore();
     // As testpmd does, or the EAL frees a failsafe port's member twice. A bond goes before its own.
     for (std::uint16_t port = RTE_MAX_ETHPORTS; port-- > 0;) {
         if (rte_eth_find_next_owned_by(port, RTE_ETH_DEV_NO_OWNER) == port) {

@@ -24,18 +24,13 @@ public:
         return lcore_cpus_;
     }
 
+    /// How many lcores can be launched on, the main one included.
+    [[nodiscard]] static unsigned lcores() noexcept;
+
 private:
     std::vector<std::string> arguments_;  // DPDK keeps pointers into them.
     std::vector<std::vector<unsigned>> lcore_cpus_;
 };
-
-/// Gives the main thread's lcore up, so that there is one for each of the EAL's to take.
-void leave_lcore() noexcept;
-
-/// Makes the calling thread the EAL's `index`th lcore, if there are that many, in place of the
-/// EAL's own idle thread. Registering as a further lcore would shut secondary processes out for
-/// good.
-void take_lcore(unsigned index) noexcept;
 
 /// The program's own lines, in the library's form and under its log type.
 void notice(const std::string& line);

@@ -90,7 +90,8 @@ std::vector<prompt::command> commands_for(forwarder& run) {
                                " has no target; start with --poll adaptive");
         }
         const auto target = app::parse_sleep_time(typed[1], typed[2]);
-        run.set_target(target, typed[1] == "target" ? latency_measure::mean : latency_measure::p99);
+        run.threads().set_target(
+            target, typed[1] == "target" ? latency_measure::mean : latency_measure::p99);
         return fmt::format("The {} is now {}\n", typed[1], app::format_time(target.count()));
     };
     return {{{"start"},

@@ -1,46 +1,76 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The receiving threads: which teams they form, and their start and end.
+// One run: its threads' start, pauses and end, and all that they share whatever the scheme.
 #pragma once
 
-#include <atomic>
-#include <deque>
-#include <thread>
+#include <latch>
+#include <optional>
+#include <span>
 
 #include <tutti/placement.hpp>
 
-#include "apps/fwd/checked_handler.hpp"
+#include "apps/common/clock.hpp"
+#include "apps/fwd/handler.hpp"
 #include "apps/fwd/pause_gate.hpp"
 #include "apps/fwd/recorder.hpp"
+#include "apps/fwd/scheme.hpp"
 
 namespace tutti::fwd {
+
+/// A queue that is tried for as long as it takes.
+destination lossless(tx_queue& queue) noexcept;
 
 class forwarder {
 public:
     /// Throws config_error if the threads cannot serve the sources as asked.
     forwarder(const options& wanted, topology& devices, const placement& places);
-    ~forwarder() { stop(); }
 
-    /// Returns when every thread is ready, and paused.
-    void start_threads();
+    /// Runs the threads, which begin paused, and rings the alarm when they have ended. Call it on
+    /// the main lcore.
+    void launch();
+
+    // The supervisor makes these calls meanwhile, from another thread.
+
+    void await_threads() { gate_.await_threads(); }
 
     /// A replay's clock pauses too. Each returns false if there was nothing to do.
     bool pause();
     bool resume();
 
-    void set_target(std::chrono::nanoseconds target, latency_measure measure);
-
-    /// Ends the threads, and waits for them. The last to end of its own accord rings the alarm.
+    /// Ends the threads, and waits for them.
     void stop() noexcept;
 
-    /// Over all the teams. The beat and its cause are those of one that missed, if any did.
-    [[nodiscard]] poll_status status() const;
-
-    /// These leave out a thread that only dispatches.
-    [[nodiscard]] team_counters counters() const;
-    [[nodiscard]] std::vector<std::uint64_t> received_by_thread() const;
-
-    [[nodiscard]] std::vector<shard_counters> shards() const;  ///< With --by-flow.
+    [[nodiscard]] scheme& threads() const noexcept { return *scheme_; }
     [[nodiscard]] std::uint64_t reordered() const;
+
+    // A scheme is built from these.
+
+    /// The options of a team that forwards from `sources`, which must outlive it.
+    [[nodiscard]] team_options team_for(std::span<source* const> sources, unsigned team_threads);
+    [[nodiscard]] poll_options polling() const;
+
+    [[nodiscard]] handler handler_for(std::span<source* const> sources, unsigned thread) {
+        return {wanted, devices, sources, reordering_.get(), thread, counts[thread]};
+    }
+
+    /// Names and places the calling thread, as team::launch() does its own.
+    void take_place(unsigned thread) const;
+
+    /// All that a thread does. `handle` gets each burst, and `tick` each turn that has none.
+    template <class Handler, class Tick = decltype([] {})>
+    void serve(worker& self, unsigned thread, Handler handle, Tick tick = {}) {
+        gate_.wait();
+        const std::int64_t cpu_before_ns = app::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        while (const burst got = self.receive()) {
+            got.packets.empty() ? tick() : handle(self, got);
+            if (gate_.closed()) [[unlikely]] {
+                self.flush();
+                gate_.wait();
+            }
+        }
+        counts[thread].cpu_ns.store(app::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns,
+                                    std::memory_order_relaxed);
+        gate_.leave();
+    }
 
     const options& wanted;
     topology& devices;
@@ -50,27 +80,13 @@ public:
     const std::shared_ptr<recorder> recording;  ///< With --write.
 
 private:
-    struct assignment {
-        std::vector<source*> sources;
-        unsigned threads = 1;
-        bool dispatches = false;  ///< It feeds the sources, instead of draining them.
-        std::unique_ptr<tutti::team> team;
-    };
-
-    void assign_sources();
-    [[nodiscard]] team_options polling_of(const assignment& job) const;
-    [[nodiscard]] team_options dispatching(const assignment& job) const;
-    [[nodiscard]] team_options forwarding_of(const assignment& job, unsigned first_thread);
-    void work(const assignment& job, unsigned index, unsigned thread);
-    template <class Handler>
-    void serve(worker& self, const assignment& job, unsigned thread, Handler handle);
+    void watch_order(std::span<source* const> sources, team_options& made);
 
     std::optional<tx_queue> to_recording_;
-    std::deque<assignment> teams_;
+    std::unique_ptr<reorder_meter> reordering_;  // Where threads send one queue's packets at once.
     pause_gate gate_;
-    std::vector<shard_progress> progress_;  // By shard, then source.
-    std::atomic<unsigned> running_;  // Relaxed, and pairs with nothing: stop() joins the threads.
-    std::vector<std::jthread> threads_;
+    std::latch ended_{1};
+    std::unique_ptr<scheme> scheme_;
 };
 
 }  // namespace tutti::fwd

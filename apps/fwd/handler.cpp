@@ -26,9 +26,10 @@ void for_each_header(std::span<rte_mbuf*> packets, Edit edit) noexcept {
 }  // namespace
 
 handler::handler(const options& wanted, const topology& devices, std::span<source* const> sources,
-                 unsigned thread, thread_counts& counts)
+                 reorder_meter* reordering, unsigned thread, thread_counts& counts)
     : sources_{sources},
       devices_{devices},
+      reordering_{reordering},
       counts_{counts},
       mode_{wanted.mode},
       work_{wanted.work},
@@ -44,10 +45,7 @@ void handler::process(worker& self, const burst& got, const source& from) noexce
         spend(got.packets.size());
     }
     const std::span kept = apply_mode(self, got.packets, from);
-    if (const auto late =
-            from.reordering ? from.reordering->sent(self.index(), got.ticket, kept) : 0) {
-        counts_.reordered.fetch_add(late, std::memory_order_relaxed);
-    }
+    count_reordered(self, got, kept);
     if (mode_ == forwarding::l3 && devices_.exits().size() > 1) {
         l3::for_each_port(kept, [&](unsigned number, std::span<rte_mbuf*> some) {
             self.send(devices_.exit_of(number), some);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <future>
 
 #include <fmt/core.h>
 #include <rte_eal.h>
@@ -89,6 +90,20 @@ void allow_dumpcap() {
     }
 }
 
+/// This thread is the main lcore, which may have packets to forward, so another one supervises.
+outcome launch_supervised(forwarder& run, text_output& timeline, text_output& screen) {
+    auto result = std::async(std::launch::async, [&] {
+        try {
+            return supervise(run, timeline, screen);
+        } catch (...) {
+            run.stop();
+            throw;
+        }
+    });
+    run.launch();
+    return result.get();
+}
+
 status forward(options wanted) {
     const app::eal eal{wanted.eal, topology::memory_needed(wanted)};
     allow_dumpcap();
@@ -119,10 +134,9 @@ status forward(options wanted) {
         app::notice(line);
     }
     app::notice(places.reason);
-    run.start_threads();
 
     text_output screen{wanted.screen()};
-    return conclude(run, supervise(run, timeline, screen), json, screen);
+    return conclude(run, launch_supervised(run, timeline, screen), json, screen);
 }
 
 }  // namespace
@@ -133,7 +147,8 @@ int main(int argc, char** argv) {
     try {
         alarm::catch_signals();
         const auto wanted = parse_options({argv + 1, argv + argc});
-        return wanted ? forward(*wanted) : done;
+        // The main lcore may take a worker's name and CPU, and the process must keep its own.
+        return wanted ? std::async(std::launch::async, forward, *wanted).get() : done;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "tutti-fwd: %s\n", error.what());
         return dynamic_cast<const tutti::config_error*>(&error) != nullptr ? bad_input : failed;

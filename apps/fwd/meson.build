@@ -5,9 +5,10 @@ fwd_l3 = declare_dependency(
 
 fwd_sources = files(
   'alarm.cpp', 'command_line.cpp', 'forwarder.cpp', 'handler.cpp', 'main.cpp', 'options.cpp',
-  'commands.cpp', 'pool_size.cpp', 'prompt.cpp', 'text_output.cpp',
+  'commands.cpp', 'one_team.cpp', 'pool_size.cpp', 'prompt.cpp', 'text_output.cpp',
   'output_paths.cpp', 'recorder.cpp', 'report.cpp', 'summary.cpp', 'supervisor.cpp', 'tally.cpp',
-  'topology.cpp', 'peers/devices.cpp', 'peers/dispatch.cpp', 'peers/replays.cpp')
+  'topology.cpp', 'peers/devices.cpp', 'peers/dispatch.cpp', 'peers/replays.cpp',
+  'peers/teams.cpp')
 fwd_sources += vcs_tag(input: 'commit.cpp.in', output: 'commit.cpp', command: [
   'sh', '-c', 'git -C "$0" describe --always --dirty 2>/dev/null', meson.project_source_root()])
 

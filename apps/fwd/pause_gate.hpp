@@ -29,6 +29,13 @@ public:
         changed_.notify_all();
     }
 
+    /// No thread is left, or none could start.
+    void abandon() {
+        const std::lock_guard held{lock_};
+        active_ = 0;
+        changed_.notify_all();
+    }
+
     void close() noexcept { closed_.store(true, std::memory_order_relaxed); }
 
     /// Returns once every thread waits or has ended.

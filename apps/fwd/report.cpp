@@ -76,7 +76,7 @@ json config_of(forwarder& run) {
         as_number("stats_period", wanted.stats_period->count());
     }
     if (wanted.by_flow) {
-        config["shards"] = run.shards().size();
+        config["shards"] = run.threads().shards().size();
     }
     config["eal"] = wanted.eal;
     config["rx"] = run.devices.rx_names();
@@ -141,9 +141,9 @@ std::string json_report(forwarder& run, const outcome& result) {
     }
     report["worker_cpu_cores"] = worker_cores;
     if (run.wanted.ordered) {
-        report["window_full"] = run.counters().window_full;
+        report["window_full"] = run.threads().counters().window_full;
     }
-    for (const shard_counters& shard : run.shards()) {
+    for (const shard_counters& shard : run.threads().shards()) {
         report["shards"].push_back({{"packets", shard.served},
                                     {"full", shard.full},
                                     {"pauses", shard.pauses},

@@ -33,9 +33,10 @@ std::string summary(const forwarder& run, const outcome& result) {
         fmt::format("{} of {} packets in {}, {}", total.forwarded, total.offered,
                     format_time(total.wall_ns), format_rate(total.forwarded / total.seconds())));
     row("Dropped", fmt::format("{}{}", total.all_dropped(), causes(total)));
-    row("Reordered", run.wanted.ordered ? fmt::format("{}; the ordering window filled {} times",
-                                                      total.reordered, run.counters().window_full)
-                                        : std::to_string(total.reordered));
+    row("Reordered", run.wanted.ordered
+                         ? fmt::format("{}; the ordering window filled {} times", total.reordered,
+                                       run.threads().counters().window_full)
+                         : std::to_string(total.reordered));
     if (const auto& l = result.latency) {
         row("Latency",
             fmt::format("typical {}, mean {}, p99 {}, max {}", format_time(l->typical_ns),

@@ -105,6 +105,7 @@ std::int64_t end_of(const options& wanted, std::int64_t began_ns) {
 outcome supervise(forwarder& run, text_output& timeline, text_output& screen) {
     const options& wanted = run.wanted;
     std::deque<port>& ports = run.devices.ports();
+    run.await_threads();
     for (port& each : ports) {
         if (wanted.auto_start) {
             each.device.start();  // Filling a replay's ring is no part of the run.

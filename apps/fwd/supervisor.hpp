@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The main thread during a run: it prints, watches the links, and decides when the run is over.
+// The thread that prints, watches the links, and decides when the run is over.
 #pragma once
 
 #include "apps/fwd/report.hpp"

@@ -49,7 +49,7 @@ port_counts port_counts::of(port& each) {
 }
 
 tally tally::take(forwarder& run) {
-    const team_counters teams = run.counters();
+    const team_counters teams = run.threads().counters();
     tally sum{.wall_ns = app::clock_ns(),
               .process_cpu_ns = app::clock_ns(CLOCK_PROCESS_CPUTIME_ID),
               .received = teams.received,
@@ -58,9 +58,11 @@ tally tally::take(forwarder& run) {
               .dropped = {{"tx_full", teams.tx_full},
                           {"by_handler", teams.consumed},
                           {"no_buffer", teams.no_buffer}},
-              .thread_packets = run.received_by_thread(),
               .latency = run.latency->totals(),
-              .polling = run.status()};
+              .polling = run.threads().status()};
+    for (unsigned thread = 0; thread < run.places.threads; ++thread) {
+        sum.thread_packets.push_back(run.threads().received_by(thread));
+    }
     for (std::size_t cause = 0; run.devices.router() && cause < l3::drop_names.size(); ++cause) {
         for (const thread_counts& thread : run.counts) {
             sum.dropped[l3::drop_names[cause]] +=

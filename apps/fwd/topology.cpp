@@ -239,15 +239,16 @@ unsigned topology::add_exit(port* to) {
 
 void topology::add_sources(port& from, port* to) {
     for (const rx_queue& queue : from.device.rx_queues()) {
-        source added{queue, &from, static_cast<unsigned>(sources_.size()), add_exit(to)};
-        if (wanted_.share == sharing::lock && !wanted_.replays()) {
-            added.queue = peers::with_lock(queue);
-        } else if (wanted_.share == sharing::dispatch) {
-            added.dispatcher = std::make_unique<peers::dispatcher>(queue);
-            added.queue = added.dispatcher->output;
-        }
-        sources_.push_back(std::move(added));
+        sources_.push_back({queue, &from, static_cast<unsigned>(sources_.size()), add_exit(to)});
     }
+}
+
+std::vector<source*> topology::all_sources() {
+    std::vector<source*> all;
+    for (source& each : sources_) {
+        all.push_back(&each);
+    }
+    return all;
 }
 
 }  // namespace tutti::fwd

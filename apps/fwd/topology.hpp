@@ -12,7 +12,6 @@
 
 #include "apps/fwd/l3/router.hpp"
 #include "apps/fwd/options.hpp"
-#include "apps/fwd/peers/dispatch.hpp"
 
 namespace tutti::fwd {
 
@@ -31,9 +30,7 @@ struct source {
     unsigned number;  ///< Its place among the topology's sources.
     unsigned exit;    ///< Where its packets go, as an index into the topology's exits.
 
-    std::unique_ptr<peers::dispatcher> dispatcher;  ///< Feeds `queue`, under --share dispatch.
-    std::unique_ptr<reorder_meter> reordering;      ///< Where threads send side by side.
-    std::unique_ptr<order_checker> sequenced;       ///< With --ordered.
+    std::unique_ptr<order_checker> sequenced;  ///< With --ordered.
 };
 
 class topology {
@@ -52,6 +49,7 @@ public:
 
     [[nodiscard]] std::deque<port>& ports() noexcept { return ports_; }
     [[nodiscard]] std::vector<source>& sources() noexcept { return sources_; }
+    [[nodiscard]] std::vector<source*> all_sources();
     [[nodiscard]] const std::vector<std::string>& rx_names() const noexcept { return rx_names_; }
     [[nodiscard]] rte_mempool* pool() const noexcept { return pool_.get(); }
 

@@ -14,15 +14,16 @@ struct rte_mbuf;
 
 namespace tutti {
 
-/// For threads that send one queue's batches side by side, from its first position on.
+/// For threads that send batches side by side, from each source's first position on.
 class TUTTI_API reorder_meter {
 public:
-    explicit reorder_meter(unsigned threads);
+    explicit reorder_meter(unsigned threads, unsigned sources = 1);
     ~reorder_meter();
 
     /// Call it once for each ticket, as its packets are sent. Each thread passes its own index.
     /// Returns how many of `packets` are reordered.
-    std::uint32_t sent(unsigned thread, ticket claim, std::span<rte_mbuf* const> packets) noexcept;
+    std::uint32_t sent(unsigned thread, ticket claim, std::span<rte_mbuf* const> packets,
+                       unsigned source = 0) noexcept;
 
 private:
     struct state;

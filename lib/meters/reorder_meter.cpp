@@ -24,12 +24,13 @@ struct reorder_meter::state : stats::batch_reordering {
     using batch_reordering::batch_reordering;
 };
 
-reorder_meter::reorder_meter(unsigned threads) : state_{std::make_unique<state>(threads)} {}
+reorder_meter::reorder_meter(unsigned threads, unsigned sources)
+    : state_{std::make_unique<state>(threads, sources)} {}
 reorder_meter::~reorder_meter() = default;
 
-std::uint32_t reorder_meter::sent(unsigned thread, ticket claim,
-                                  std::span<rte_mbuf* const> packets) noexcept {
-    return state_->sent(thread, claim, packets, hash_of);
+std::uint32_t reorder_meter::sent(unsigned thread, ticket claim, std::span<rte_mbuf* const> packets,
+                                  unsigned source) noexcept {
+    return state_->sent(thread, claim, packets, hash_of, source);
 }
 
 arrival_position::arrival_position() : offset_{register_mbuf_field("tutti_dynfield_position")} {}
@@ -48,6 +49,7 @@ position arrival_position::get(const rte_mbuf* packet) const noexcept {
 
 struct order_checker::state {
     arrival_position field;
+    std::array<stats::gap_count, 1U << (64 - source_shift)> gaps;  // By source.
     stats::flow_marks marks;
     stats::counter reordered;
 };
@@ -58,7 +60,9 @@ order_checker::~order_checker() = default;
 void order_checker::passed(std::span<rte_mbuf* const> packets) noexcept {
     for (const rte_mbuf* packet : packets) {
         const position at = state_->field.get(packet);
-        if (state_->marks.note(hash_of(packet) + (at >> source_shift), at)) {
+        const auto source = static_cast<std::uint32_t>(at >> source_shift);
+        if (!state_->gaps[source].passes_in_turn(at - (position{source} << source_shift)) &&
+            state_->marks.note(hash_of(packet) + source, at)) {
             state_->reordered.add(1);
         }
     }

@@ -49,24 +49,45 @@ private:
     std::array<counter, std::size_t{1} << index_bits> marks_;
 };
 
-/// For the threads that send one queue's batches side by side. Most batches leave in order, and
+/// Follows one queue's positions past a point, one at a time.
+class gap_count {
+public:
+    /// True if this is the next position and no earlier one is missing. Such a packet has neither
+    /// overtaken another nor been overtaken, so its flow need not be noted.
+    bool passes_in_turn(position at) noexcept {
+        if (at < next_) {
+            missing_ -= std::min<std::uint64_t>(missing_, 1);
+            return false;
+        }
+        missing_ += at - next_;
+        next_ = at + 1;
+        return missing_ == 0;
+    }
+
+private:
+    position next_ = 0;
+    std::uint64_t missing_ = 0;
+};
+
+/// For the threads that send queues' batches side by side. Most batches leave in order, and
 /// cost one CAS. Only those sent while an earlier one is missing note their flows, each in its own
 /// thread's table, and only a batch that was itself overtaken reads the others' tables.
 class batch_reordering {
 public:
-    explicit batch_reordering(unsigned threads) : marks_(threads) {}
+    explicit batch_reordering(unsigned threads, unsigned sources = 1)
+        : marks_(threads), progress_(sources) {}
 
     /// Call it for every ticket as its packets are sent. Returns how many are reordered.
     template <class Packets, class FlowOf>
-    std::uint32_t sent(unsigned thread, ticket claim, const Packets& packets,
-                       FlowOf flow_of) noexcept {
-        const bool late = progress_.sent(claim, [&] {
+    std::uint32_t sent(unsigned thread, ticket claim, const Packets& packets, FlowOf flow_of,
+                       unsigned source = 0) noexcept {
+        const bool late = progress_[source].sent(claim, [&] {
             for (const auto& packet : packets) {
-                marks_[thread].note(flow_of(packet), claim.first);
+                marks_[thread].note(flow_of(packet) + source, claim.first);
             }
         });
         return !late ? 0 : std::ranges::count_if(packets, [&](const auto& packet) {
-            return overtaken(flow_of(packet), claim.first);
+            return overtaken(flow_of(packet) + source, claim.first);
         });
     }
 
@@ -80,7 +101,7 @@ private:
     }
 
     std::vector<flow_marks> marks_;
-    ring::send_progress<> progress_;
+    std::vector<ring::send_progress<>> progress_;  // By source.
 };
 
 }  // namespace tutti::stats

@@ -152,6 +152,19 @@ def test_threads_keep_every_allowed_cpu_unless_lcores_are_given(fwd):
                    lambda p: affinities(p) == [{max(allowed)}])
 
 
+@pytest.mark.parametrize("share", ["corec", "rss"])
+def test_threads_are_the_eals_own_lcores_and_the_process_keeps_its_name(fwd, share):
+    def on_lcores(process):
+        names = {task.name: (task / "comm").read_text().strip()
+                 for task in Path(f"/proc/{process.pid}/task").iterdir()}
+        return (names[str(process.pid)] == "tutti-fwd" and
+                {"tutti-rx0", "tutti-rx1"} <= set(names.values()) and
+                not any("worker" in name for name in names.values()))  # DPDK's name for an lcore.
+
+    interrupt_when(fwd.command("--lcores", f"(0-1)@{min(os.sched_getaffinity(0))}", "--", "--synth",
+                               "constant", "--rate", "1", "--share", share), on_lcores)
+
+
 def test_a_terminal_gets_live_lines_and_a_summary(fwd):
     screen, terminal = pty.openpty()
     with subprocess.Popen(fwd.command("--synth", "constant", "--rate", "1k", "--duration", "60s"),

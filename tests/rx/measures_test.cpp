@@ -76,6 +76,23 @@ TEST(reorder_meter, agrees_with_the_definition_on_shuffled_batches) {
     EXPECT_EQ(counted, expected);
 }
 
+TEST(reorder_meter, keeps_sources_apart) {
+    stats::batch_reordering meter{2, 2};
+    const std::array flows{7U, 7U};
+    EXPECT_EQ(meter.sent(0, {2, 2}, flows, std::identity{}, 0), 0U);
+    EXPECT_EQ(meter.sent(1, {0, 2}, flows, std::identity{}, 1), 0U);
+    EXPECT_EQ(meter.sent(1, {0, 2}, flows, std::identity{}, 0), 2U);
+}
+
+TEST(gap_count, passes_only_packets_that_can_have_overtaken_none) {
+    stats::gap_count gaps;
+    std::vector<bool> in_turn;
+    for (const position at : {0, 1, 4, 5, 2, 6, 3, 7}) {
+        in_turn.push_back(gaps.passes_in_turn(at));
+    }
+    EXPECT_EQ(in_turn, (std::vector{true, true, false, false, false, false, false, true}));
+}
+
 TEST(ramp, lengthens_by_a_microsecond_to_its_cap_until_a_large_burst) {
     peers::ramp ramp{2us};
     const std::vector sleeps{ramp.after(0),  ramp.after(15), ramp.after(0), ramp.after(0),

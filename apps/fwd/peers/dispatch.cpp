@@ -65,10 +65,7 @@ private:
 };
 
 dispatcher::dispatcher(const rx_queue& from)
-    : ring_{std::make_shared<dispatch_ring>(from)},
-      source{from},
-      input{ring_, "dispatch"},
-      output{ring_} {}
+    : ring_{std::make_shared<dispatch_ring>(from)}, input{ring_, "dispatch"}, output{ring_} {}
 
 void dispatcher::close() noexcept {
     ring_->close();

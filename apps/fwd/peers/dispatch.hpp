@@ -22,8 +22,7 @@ private:
     std::shared_ptr<dispatch_ring> ring_;
 
 public:
-    rx_queue source;  ///< What the dispatching thread receives from.
-    tx_queue input;   ///< Where it sends.
+    tx_queue input;   ///< Where the dispatching thread sends.
     rx_queue output;  ///< For the workers. It cannot hold claims to a limit.
 };
 

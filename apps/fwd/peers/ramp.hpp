@@ -29,7 +29,7 @@ private:
     std::chrono::nanoseconds length_{0};
 };
 
-/// The ramp for a thread that polls every queue in turn. It goes by the largest burst of the round.
+/// The ramp for a thread that polls its queues in turn. It goes by the largest burst of the round.
 class ramp_sleeper {
 public:
     ramp_sleeper(std::chrono::nanoseconds cap, std::size_t queues) noexcept
