@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// The EAL's start, at which the clock NIC reads its settings.
+//
+// The start takes longer than a trial of the search does. With quick-start=yes, it loads only the
+// drivers that the NIC needs, and times the TSC for 10 ms in place of 100. The EAL has no option
+// for either, so this file stands in for two of libc's functions while it starts.
+#include <dirent.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <string_view>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include "apps/lab/nic/interpose.hpp"
+
+namespace tutti::lab {
+namespace {
+
+settings& the_settings() noexcept {
+    static auto* const kept = new settings;  // Threads may read it while the process exits.
+    return *kept;
+}
+
+thread_local bool starting_quickly = false;
+
+bool is_needless_driver(std::string_view file) noexcept {
+    constexpr std::array needed{"librte_bus_vdev.", "librte_bus_pci.", "librte_net_null.",
+                                "librte_mempool_ring.", "librte_mempool_stack."};
+    return file.starts_with("librte_") &&
+           std::ranges::none_of(needed, [&](auto name) { return file.starts_with(name); });
+}
+
+}  // namespace
+
+const settings& wanted() noexcept {
+    return the_settings();
+}
+
+STAND_IN int rte_eal_init(int argc, char** argv) {
+    try {
+        const char* const words = std::getenv("TUTTI_NIC");
+        the_settings() = settings::parse(words != nullptr ? words : "");
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "clock NIC: in TUTTI_NIC, %s\n", error.what());
+        rte_errno = EINVAL;
+        return -1;
+    }
+    starting_quickly = wanted().quick_start;
+    const int result = BELOW(rte_eal_init)(argc, argv);
+    starting_quickly = false;
+    return result;
+}
+
+STAND_IN dirent64* readdir64(DIR* folder) {
+    dirent64* entry = nullptr;
+    do {
+        entry = BELOW(readdir64)(folder);
+    } while (starting_quickly && entry != nullptr && is_needless_driver(entry->d_name));
+    return entry;
+}
+
+/// The EAL divides by the time that really passed, and rounds the result.
+STAND_IN int nanosleep(const timespec* time, timespec* left) {
+    constexpr timespec brief{0, 10'000'000};
+    const bool times_tsc = starting_quickly && time->tv_sec == 0 && time->tv_nsec == 100'000'000;
+    return BELOW(nanosleep)(times_tsc ? &brief : time, left);
+}
+
+}  // namespace tutti::lab
