@@ -14,7 +14,8 @@ python_folder = get_option('prefix') / get_option('datadir') / 'tutti'
 foreach name : ['ctl', 'lab']
   names = {'NAME': 'tutti-' + name, 'VERSION': meson.project_version()}
   install_subdir(name / 'tutti_' + name, install_dir: python_folder,
-                 exclude_directories: ['__pycache__', 'experiments/__pycache__'])
+                 exclude_directories: ['__pycache__', 'experiments/__pycache__',
+                                       'versus/__pycache__'])
   install_data(
     configure_file(input: launcher, output: name + '-launcher', configuration: names + {
       'PROGRAMS': get_option('prefix') / get_option('bindir'), 'PACKAGES': python_folder}),

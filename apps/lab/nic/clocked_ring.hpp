@@ -14,11 +14,12 @@
 #include <vector>
 
 #include "apps/lab/nic/traffic.hpp"
+#include "lib/stats/counter.hpp"
 
 namespace tutti::lab {
 
 /// A packet's number is its place in the trace. One thread at a time may use the ring, except that
-/// any may call trace(), depart() and departure_ns().
+/// any may call depart(), departure_ns(), trace(), received() and missed().
 class clocked_ring {
 public:
     explicit clocked_ring(std::vector<arrival> trace)
@@ -47,7 +48,7 @@ public:
             const auto rest = trace().subspan(next_);
             const auto has_come = [&](arrival each) { return each.ns <= now_ns; };
             const auto overflow = std::ranges::partition_point(rest, has_come) - rest.begin();
-            missed_ += slots_ > 0 ? overflow : 0;
+            missed_.add(slots_ > 0 ? overflow : 0);
             next_ += overflow;
         }
         return waiting();
@@ -55,7 +56,7 @@ public:
 
     /// Takes the oldest of the packets that wait, and returns its number.
     std::uint32_t take() noexcept {
-        ++received_;
+        received_.add(1);
         return slot(head_++);
     }
 
@@ -83,10 +84,10 @@ public:
 
     [[nodiscard]] std::span<const arrival> trace() const noexcept { return trace_; }
     [[nodiscard]] std::uint32_t waiting() const noexcept { return tail_ - head_; }
-    [[nodiscard]] std::uint64_t received() const noexcept { return received_; }
+    [[nodiscard]] std::uint64_t received() const noexcept { return received_.get(); }
 
     /// The packets that found the ring full.
-    [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
+    [[nodiscard]] std::uint64_t missed() const noexcept { return missed_.get(); }
 
 private:
     [[nodiscard]] bool is_due(std::int64_t now_ns) const noexcept {
@@ -106,8 +107,8 @@ private:
     std::uint32_t head_ = 0;
     std::uint32_t tail_ = 0;
     std::uint32_t next_ = 0;  // The first packet that has yet to arrive.
-    std::uint64_t received_ = 0;
-    std::uint64_t missed_ = 0;
+    stats::counter received_;
+    stats::counter missed_;
 };
 
 }  // namespace tutti::lab

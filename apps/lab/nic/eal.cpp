@@ -2,19 +2,24 @@
 // The EAL's start, at which the clock NIC reads its settings.
 //
 // The start takes longer than a trial of the search does. With quick-start=yes, it loads only the
-// drivers that the NIC needs, and times the TSC for 10 ms in place of 100. The EAL has no option
-// for either, so this file stands in for two of libc's functions while it starts.
+// drivers that the NIC needs, times the TSC for 10 ms in place of 100, and under --no-huge asks for
+// transparent hugepages, which spare most page faults. The EAL has no option for any of these, so
+// this file stands in for three of libc's functions while it starts.
 #include <dirent.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <string_view>
+#include <utility>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_memory.h>
 
 #include "apps/lab/nic/interpose.hpp"
 
@@ -35,6 +40,11 @@ bool is_needless_driver(std::string_view file) noexcept {
            std::ranges::none_of(needed, [&](auto name) { return file.starts_with(name); });
 }
 
+int advise_hugepages(const rte_memseg_list* memory, void*) {
+    madvise(memory->base_va, memory->len, MADV_HUGEPAGE);
+    return 0;
+}
+
 }  // namespace
 
 const settings& wanted() noexcept {
@@ -52,7 +62,9 @@ STAND_IN int rte_eal_init(int argc, char** argv) {
     }
     starting_quickly = wanted().quick_start;
     const int result = BELOW(rte_eal_init)(argc, argv);
-    starting_quickly = false;
+    if (std::exchange(starting_quickly, false) && result >= 0) {
+        rte_memseg_list_walk(advise_hugepages, nullptr);
+    }
     return result;
 }
 
@@ -62,6 +74,15 @@ STAND_IN dirent64* readdir64(DIR* folder) {
         entry = BELOW(readdir64)(folder);
     } while (starting_quickly && entry != nullptr && is_needless_driver(entry->d_name));
     return entry;
+}
+
+/// Without this file the EAL takes anonymous memory, which can have transparent hugepages.
+STAND_IN int memfd_create(const char* name, unsigned flags) noexcept {
+    if (starting_quickly && std::string_view{name} == "nohuge") {
+        errno = ENOSYS;
+        return -1;
+    }
+    return BELOW(memfd_create)(name, flags);
 }
 
 /// The EAL divides by the time that really passed, and rounds the result.

@@ -99,10 +99,9 @@ void port::install_burst_functions() noexcept {
 rte_eth_stats port::stats() {
     rte_eth_stats sum{};
     for (rx_queue& queue : rx_) {
-        queue.with_ring([&](const clocked_ring& ring) {
-            sum.ipackets += ring.received();
-            sum.imissed += ring.missed();
-        });
+        const clocked_ring& ring = queue.ring();
+        sum.ipackets += ring.received();
+        sum.imissed += ring.missed();
         sum.rx_nombuf += queue.no_mbuf();
     }
     for (const tx_queue& queue : tx_) {
@@ -135,7 +134,8 @@ void port::wait_for_stragglers() {
     for (auto idle = 0ms; idle < longest_hold; idle += step) {
         std::uint64_t due = 0;
         for (rx_queue& queue : rx_) {
-            due += queue.with_ring([](auto& ring) { return ring.received() + ring.waiting(); });
+            const clocked_ring& ring = queue.ring();
+            due += ring.trace().size() - ring.missed();
         }
         std::uint64_t sent = 0;
         for (const tx_queue& queue : tx_) {
@@ -158,7 +158,7 @@ void port::report() {
     watch_traffic(*seen);
     wait_for_stragglers();
     for (rx_queue& queue : rx_) {
-        queue.with_ring([&](const clocked_ring& ring) { seen->add(ring); });
+        seen->add(queue.ring());
         seen->no_mbuf += queue.no_mbuf();
         seen->overlaps += queue.overlaps();
     }

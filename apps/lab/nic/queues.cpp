@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "apps/lab/nic/queues.hpp"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -21,6 +22,14 @@ std::int64_t traffic_clock::poll_ns() noexcept {
 
 std::int64_t traffic_clock::now_ns() const noexcept {
     return app::clock_ns() - zero_ns();
+}
+
+void rx_queue::spinlock::lock() noexcept {
+    for (unsigned tries = 1; !try_lock(); ++tries) {
+        if (tries % 1024 == 0) {
+            sched_yield();  // The holder may be waiting for this CPU.
+        }
+    }
 }
 
 rx_queue::rx_queue(std::uint16_t port, std::uint16_t id, std::vector<arrival> trace,
@@ -86,6 +95,14 @@ std::uint32_t rx_queue::count() noexcept {
     return ring_.advance(clock_.poll_ns());
 }
 
+const clocked_ring& rx_queue::ring() noexcept {
+    // Whoever holds the lock is bringing the ring up to date already.
+    if (const std::unique_lock alone{lock_, std::try_to_lock}) {
+        ring_.advance(clock_.now_ns());
+    }
+    return ring_;
+}
+
 int rx_queue::descriptor_status(std::uint16_t offset) noexcept {
     if (offset >= in_slots_.size()) {
         return -EINVAL;
@@ -97,8 +114,9 @@ int rx_queue::enable_interrupt(bool enable) noexcept {
     constexpr std::int64_t second = 1'000'000'000;
     itimerspec when{};
     if (enable) {
-        clock_.poll_ns();
-        if (const auto ready_ns = with_ring([](clocked_ring& ring) { return ring.ready_ns(); })) {
+        const std::lock_guard alone{lock_};
+        ring_.advance(clock_.poll_ns());
+        if (const auto ready_ns = ring_.ready_ns()) {
             const std::int64_t at = clock_.zero_ns() + *ready_ns;
             when.it_value = {at / second, at % second};
         }

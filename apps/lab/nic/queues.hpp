@@ -81,13 +81,8 @@ public:
     int enable_interrupt(bool enable) noexcept;
     int watch_interrupt(int epoll_fd, int operation, void* data) noexcept;
 
-    /// Calls `visit` with the ring, which is up to date and which nobody else uses meanwhile.
-    template <class Visit>
-    auto with_ring(Visit visit) {
-        const std::lock_guard alone{lock_};
-        ring_.advance(clock_.now_ns());
-        return visit(ring_);
-    }
+    /// For any thread, which may then read the ring's counts. It never waits for a poll.
+    const clocked_ring& ring() noexcept;
 
     /// For any thread. Returns false unless that is a packet which had yet to be sent.
     bool depart(std::uint32_t number, std::int64_t now_ns) noexcept {
@@ -98,9 +93,10 @@ public:
     [[nodiscard]] std::uint64_t overlaps() const noexcept { return watch_.overlaps(); }
 
 private:
-    /// Statistics may be read from any thread, and they too bring the ring up to date.
+    /// A count or a reading of statistics may come from any thread, and moves the ring on too.
     struct spinlock {
-        void lock() noexcept { rte_spinlock_lock(&held); }
+        bool try_lock() noexcept { return rte_spinlock_trylock(&held) != 0; }
+        void lock() noexcept;
         void unlock() noexcept { rte_spinlock_unlock(&held); }
         rte_spinlock_t held{};
     };

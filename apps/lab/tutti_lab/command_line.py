@@ -9,6 +9,9 @@ from typing import NoReturn
 from . import machine
 from .errors import BadInput
 from .experiments import EXPERIMENTS, title_of
+from .versus.trials import MODES
+
+VERSUS_STOCK = "versus-stock"
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,9 +34,37 @@ def seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a time from 20ms to 60s, with its unit")
 
 
+def modes(text: str) -> list[str]:
+    if set(text.split(",")) <= set(MODES):
+        return [mode for mode in MODES if mode in text.split(",")]
+    raise argparse.ArgumentTypeError(f"{text!r} is not a list from {','.join(MODES)}")
+
+
+def parse_versus_stock(words: Sequence[str]) -> argparse.Namespace:
+    parser = Parser(prog=f"tutti-lab {VERSUS_STOCK}", allow_abbrev=False,
+                    description="Searches for cases in which stock DPDK does better than Tutti.",
+                    epilog="The exit status is 0 if stock wins none, 3 if it wins any, and 4 if "
+                    "it wins only under by-flow.")
+    add = parser.add_argument
+    add("--cases", type=count(1, 10**6), default=30, metavar="N", help="how many (default: 30)")
+    add("--seed", type=count(0, 10**9 - 1), default=1, metavar="N",
+        help="of the first case; the others follow it (default: 1)")
+    add("--modes", type=modes, default=MODES, metavar="LIST",
+        help=f"of tutti-run, and tutti-fwd (default: {','.join(MODES)})")
+    add("--duration", type=seconds, default=0.1, metavar="T", help="of one run (default: 100ms)")
+    add("--tutti", metavar="DIR", help="test the programs of this build folder or prefix")
+    add("--verbose", action="store_true", help="print every run's figures")
+    given = parser.parse_args(words)
+    if given.duration > 5:
+        raise BadInput("--duration is over 5s, which is more packets than the NIC holds; lower it")
+    return given
+
+
 def parse(words: Sequence[str], version: str) -> argparse.Namespace:
     listing = "\n".join(f"  {name:16}{title_of(each)}" for name, each in EXPERIMENTS.items())
-    parser = Parser(prog="tutti-lab", allow_abbrev=False, epilog=f"experiments:\n{listing}",
+    parser = Parser(prog="tutti-lab", allow_abbrev=False,
+                    epilog=f"experiments:\n{listing}\n\n`tutti-lab {VERSUS_STOCK}` searches for "
+                    "cases in which stock DPDK does better.\nIt has a --help of its own.",
                     description="Runs Tutti's experiments, and writes a report with plots.",
                     formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
@@ -50,6 +81,8 @@ def parse(words: Sequence[str], version: str) -> argparse.Namespace:
     add("--svg", metavar="PLOT", help="run nothing; save a plot of DIR's results as DIR/PLOT.svg")
     given = parser.parse_intermixed_args(words)
     for name in given.experiments:
+        if name == VERSUS_STOCK:
+            raise BadInput(f"{name} has options of its own; put it first, and see its --help")
         if name not in EXPERIMENTS:
             raise BadInput(f"{name!r} is not an experiment; choose from {', '.join(EXPERIMENTS)}")
     if given.svg is not None and given.experiments:

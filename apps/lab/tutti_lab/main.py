@@ -9,11 +9,14 @@ from pathlib import Path
 
 from . import command_line
 from .errors import BadInput, Failed
+from .versus import search
 
 
 def main(words: Sequence[str], beside: Path, version: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if words and words[0] == command_line.VERSUS_STOCK:
+            return search.run(command_line.parse_versus_stock(words[1:]), beside)
         given = command_line.parse(words, version)
         if importlib.util.find_spec("matplotlib") is None:
             raise Failed("matplotlib is missing; install python3-matplotlib")
