@@ -120,6 +120,7 @@ TEST(clock_port, rss_follows_the_programs_key_and_each_queue_has_its_pool) {
             .rss_key = key.data(), .rss_key_len = key.size(), .rss_hf = RTE_ETH_RSS_IP};
         const auto pools = set_up(2, 1024, 2048, conf);
         start_and_let_all_arrive();
+        EXPECT_EQ(rte_eth_dev_rss_hash_update(0, &conf.rx_adv_conf.rss_conf), -ENOTSUP);
         for (const std::uint16_t queue : {0, 1}) {
             const auto packets = receive(queue, 1024);
             EXPECT_NEAR(packets.size(), 500, 60);

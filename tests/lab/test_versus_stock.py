@@ -122,6 +122,10 @@ def test_latency_may_grow_by_the_target_and_the_programs_timer(mode, timer_us, a
     assert (about(allowed_us), about(allowed_us + 1)) == ("", "latency")
 
 
+def test_a_loss_is_named_before_the_latency_that_comes_with_it():
+    assert played([Run(0, 1, 1), Run(4, 1, 1)], [Run(6, 900, 1)])[0].about == "loss"
+
+
 def test_a_fault_needs_no_repeating():
     match, order = played(losing(0), [Run(0, 1, 1, "3 packets were reordered")])
     assert (match.verdict, match.about, len(order)) == (Verdict.BEATEN, "fault", 2)

@@ -26,10 +26,8 @@
 namespace tutti::lab {
 namespace {
 
-settings& the_settings() noexcept {
-    static auto* const kept = new settings;  // Threads may read it while the process exits.
-    return *kept;
-}
+// Never freed, since threads may read it while the process exits.
+const settings* given = nullptr;
 
 thread_local bool starting_quickly = false;
 
@@ -48,13 +46,13 @@ int advise_hugepages(const rte_memseg_list* memory, void*) {
 }  // namespace
 
 const settings& wanted() noexcept {
-    return the_settings();
+    return *given;
 }
 
 STAND_IN int rte_eal_init(int argc, char** argv) {
     try {
         const char* const words = std::getenv("TUTTI_NIC");
-        the_settings() = settings::parse(words != nullptr ? words : "");
+        given = new settings{settings::parse(words != nullptr ? words : "")};
     } catch (const std::exception& error) {
         std::fprintf(stderr, "clock NIC: in TUTTI_NIC, %s\n", error.what());
         rte_errno = EINVAL;

@@ -97,7 +97,7 @@ STAND_IN int rte_eth_dev_configure(std::uint16_t id, std::uint16_t rx, std::uint
     nic.rss = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0;
     nic.interrupts = wanted().interrupts && conf->intr_conf.rxq != 0;
     rte_eth_rss_conf rss = conf->rx_adv_conf.rss_conf;  // The null PMD keeps a key only from this.
-    return nic.rss && rss.rss_key != nullptr ? rte_eth_dev_rss_hash_update(id, &rss) : 0;
+    return nic.rss && rss.rss_key != nullptr ? BELOW(rte_eth_dev_rss_hash_update)(id, &rss) : 0;
 }
 
 STAND_IN int rte_eth_rx_queue_setup(std::uint16_t id, std::uint16_t queue, std::uint16_t slots,
@@ -148,6 +148,17 @@ STAND_IN int rte_eth_dev_stop(std::uint16_t id) {
         nic.running->stop();
     }
     return result;
+}
+
+/// The null PMD would accept these changes, though the packets already have their queues.
+STAND_IN int rte_eth_dev_rss_hash_update(std::uint16_t id, rte_eth_rss_conf* rss) {
+    const bool is_fixed = nic.running != nullptr && is_ours(id);
+    return is_fixed ? -ENOTSUP : BELOW(rte_eth_dev_rss_hash_update)(id, rss);
+}
+
+STAND_IN int rte_eth_dev_rss_reta_update(std::uint16_t id, rte_eth_rss_reta_entry64* table,
+                                         std::uint16_t size) {
+    return is_ours(id) ? -ENOTSUP : BELOW(rte_eth_dev_rss_reta_update)(id, table, size);
 }
 
 STAND_IN int rte_eth_link_get(std::uint16_t id, rte_eth_link* link) {

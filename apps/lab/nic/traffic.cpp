@@ -16,10 +16,10 @@ model::traffic phases_of(const traffic& offered, random_bits& random) {
     model::traffic whole{offered.poisson ? shape::poisson : shape::constant, {{0, offered.rate}}};
     if (offered.off.count() > 0) {
         whole.phases.clear();
-        for (double at = 0; at < offered.duration.count(); at += offered.on.count()) {
-            whole.phases.push_back({at, offered.base});
-            at += offered.off.count() * (0.9 + 0.2 * random.uniform());
-            whole.phases.push_back({at, offered.rate});
+        for (std::int64_t at = 0; at < offered.duration.count(); at += offered.on.count()) {
+            whole.phases.push_back({1.0 * at, offered.base});
+            at += std::llround(offered.off.count() * (0.9 + 0.2 * random.uniform()));
+            whole.phases.push_back({1.0 * at, offered.rate});
         }
     }
     return whole;

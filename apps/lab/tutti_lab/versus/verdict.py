@@ -48,10 +48,10 @@ def judge(ours: Sequence[Run], stock: Sequence[Run], added_us: float) -> tuple[V
     """The verdict, and what it is about. Tutti may add `added_us` to the typical latency."""
     if any(run.fault for run in ours):
         return Verdict.BEATEN, "fault"
-    verdicts = {
-        "loss": on_measure([run.loss_percent for run in ours],
-                           [run.loss_percent for run in stock], LOSS_MARGIN_PERCENT),
-        "latency": on_measure([run.typical_us for run in ours],
-                              [run.typical_us for run in stock], added_us)}
-    return next(((worst, measure) for worst in (Verdict.BEATEN, Verdict.OPEN)
-                 for measure, verdict in verdicts.items() if verdict is worst), (Verdict.HOLDS, ""))
+    on_loss = on_measure([run.loss_percent for run in ours], [run.loss_percent for run in stock],
+                         LOSS_MARGIN_PERCENT)
+    if on_loss is not Verdict.HOLDS:
+        return on_loss, "loss"
+    on_latency = on_measure([run.typical_us for run in ours], [run.typical_us for run in stock],
+                            added_us)
+    return on_latency, "" if on_latency is Verdict.HOLDS else "latency"
