@@ -23,7 +23,8 @@ struct pool_options {
 };
 
 /// An mbuf pool that a descheduled thread cannot block, unlike DPDK's default, which is an
-/// rte_ring. Queues work with any pktmbuf pool; this one is a convenience.
+/// rte_ring. It uses another handler only if the EAL's options or the platform name one. Queues
+/// work with any pktmbuf pool; this one is a convenience.
 class TUTTI_API packet_pool {
 public:
     explicit packet_pool(const pool_options& options = {});

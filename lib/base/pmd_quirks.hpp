@@ -31,6 +31,9 @@ struct pmd_quirks {
     /// TX queue n is of use only together with RX queue n.
     bool paired_queues = false;
 
+    /// It refuses, or leaves idle, RX queues beyond a power of two.
+    bool power_of_two_queues = false;
+
     hidden_ring ring;
 
     /// Each RX queue fills this many rings, of the size that was asked for.
@@ -74,6 +77,12 @@ inline constexpr std::array known_quirks{
                .ring = {500},
                .drops_without_mbuf = true,
                .fed_by_kernel = true},
+    pmd_quirks{.driver = "net_mana", .paired_queues = true, .power_of_two_queues = true},
+    // It may have mana below it. Before 22.11.7, its TX queue n also reads RX queue n.
+    pmd_quirks{.driver = "net_netvsc", .paired_queues = true, .power_of_two_queues = true},
+    // These refuse more TX queues than RX queues.
+    pmd_quirks{.driver = "net_bnx2x", .paired_queues = true},
+    pmd_quirks{.driver = "net_bnx2xvf", .paired_queues = true},
     // These enable whole pairs, and the far end may answer on the pair that it was sent to.
     pmd_quirks{.driver = "net_memif", .paired_queues = true, .ring = {1024, "rsize", true}},
     pmd_quirks{.driver = "net_ring", .paired_queues = true, .ring = {1024}},
@@ -92,7 +101,15 @@ inline constexpr std::array known_quirks{
 
     pmd_quirks{.driver = "net_af_packet", .ring = {512, "framecnt"}, .fed_by_kernel = true},
     pmd_quirks{.driver = "net_pcap", .drops_without_mbuf = true, .fed_by_kernel = true},
-    pmd_quirks{.driver = "net_vmxnet3", .rings_per_queue = 2, .rss_needs_queues = true},
+    pmd_quirks{.driver = "net_dpaa", .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_ixgbe_vf", .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_mlx4", .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_ngbe_vf", .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_txgbe_vf", .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_vmxnet3",
+               .power_of_two_queues = true,
+               .rings_per_queue = 2,
+               .rss_needs_queues = true},
     pmd_quirks{.driver = "net_e1000_em", .interrupts = interrupt_use::uio_only},
     // Masking leaves WB_ON_ITR clear, so the NIC holds write-backs until it has four.
     pmd_quirks{.driver = "net_i40e", .interrupts = interrupt_use::never},

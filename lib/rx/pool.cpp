@@ -104,6 +104,12 @@ bool must_be_packed() {
     return false;
 }
 
+/// The user may name a handler with --mbuf-pool-ops-name. A platform such as cnxk or DPAA names its
+/// own, because its NICs take buffers from no other.
+bool handler_is_prescribed() {
+    return rte_mbuf_user_mempool_ops() != nullptr || rte_mbuf_platform_mempool_ops() != nullptr;
+}
+
 /// rte_pktmbuf_pool_create_by_ops, which takes no flags. A null `handler` is DPDK's default.
 rte_mempool* create(const pool_options& options, const char* handler, unsigned flags) {
     static std::atomic<unsigned> pools{0};  // Relaxed, and pairs with nothing: it only names them.
@@ -147,8 +153,10 @@ packet_pool::packet_pool(const pool_options& options) {
     const bool pages_are_small = rte_eal_has_hugepages() == 0 && getpagesize() == small_page;
     const bool staggered =
         flags == 0 && pages_each(options) == 1 && (options.page_each || pages_are_small);
-    pool_ = create(options, staggered ? staggered_handler() : "lf_stack", flags);
-    if (pool_ == nullptr && rte_errno != ENOMEM) {
+    const char* const own = staggered ? staggered_handler() : "lf_stack";
+    const char* const handler = handler_is_prescribed() ? nullptr : own;
+    pool_ = create(options, handler, flags);
+    if (pool_ == nullptr && handler != nullptr && rte_errno != ENOMEM) {
         pool_ = create(options, nullptr, flags);  // This DPDK lacks the lock-free handler.
     }
     if (pool_ == nullptr) {
