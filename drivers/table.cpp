@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // From a device's name, or a queue's options, to its driver. This is the only place that knows them
 // all.
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <string>
 
 #include <tutti/device.hpp>
@@ -10,6 +12,7 @@
 #include "drivers/built.hpp"
 #include "drivers/ethdev/port.hpp"
 #include "drivers/intel/port.hpp"
+#include "drivers/netdev/interface.hpp"
 #include "lib/rx/rx_queue_state.hpp"
 #include "lib/rx/telemetry.hpp"
 
@@ -43,6 +46,23 @@ std::unique_ptr<port_driver> open_by_name(std::string_view name, const device_op
     throw config_error("device '" + std::string{name} +
                        "' is not DRIVER:ADDRESS with one of the drivers " + known +
                        "which this build has; try ethdev:0 or af_packet:eth1");
+}
+
+/// The Linux interface that a kernel driver's device stands for.
+std::optional<netdev::interface> interface_of(std::string_view name) {
+    if (name.starts_with("af_packet:") || name.starts_with("af_xdp:")) {
+        const std::size_t colon = name.find(':');
+        return netdev::interface { name.substr(0, colon), name.substr(colon + 1) };
+    }
+    return std::nullopt;
+}
+
+double peak_rate_before_opening(std::string_view name) {
+    if (const auto port = dpdk_port_of(name)) {
+        return ethdev_peak_rate(*port);
+    }
+    const auto nic = interface_of(name);
+    return nic && name.starts_with("af_xdp:") ? nic->xdp_peak_rate(true) : kernel_peak_rate;
 }
 
 std::string name_of(ethdev_queue at) {
@@ -86,6 +106,30 @@ std::optional<std::uint16_t> dpdk_port_of(std::string_view name) {
         return ethdev::find_port(name.substr(name.find(':') + 1));
     }
     return std::nullopt;
+}
+
+unsigned rss_queues_of(std::string_view name, unsigned most) {
+    if (const auto port = dpdk_port_of(name)) {
+        return ethdev::rss_queues(*port, most);
+    }
+    const auto nic = interface_of(name);
+    return std::max(std::min(most, nic ? nic->queues().rx : 1), 1U);
+}
+
+std::uint32_t rx_slots_for(std::string_view name, unsigned queues, std::chrono::nanoseconds sleep,
+                           double peak_rate) {
+    constexpr double fastest_thread = 20e6;  // No ring is deep enough for a rate that none serves.
+    const double peak = peak_rate > 0 ? peak_rate : peak_rate_before_opening(name);
+    const double arriving = (peak > 0 ? std::min(peak, fastest_thread) : fastest_thread) *
+                            std::chrono::duration<double>{sleep}.count();
+    const auto port = dpdk_port_of(name);
+    const std::uint32_t most = std::min(std::bit_floor(most_grown_slots / std::max(queues, 1U)),
+                                        port ? ethdev::deepest_ring(*port) : UINT32_MAX);
+    std::uint32_t slots = device_options{}.rx_slots;
+    while (slots < most && slots < 2 * arriving) {
+        slots *= 2;
+    }
+    return slots;
 }
 
 }  // namespace tutti

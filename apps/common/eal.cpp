@@ -36,10 +36,6 @@ bool has_any(const strings& options, std::initializer_list<std::string_view> nam
     });
 }
 
-bool names_lcores(const strings& options) {
-    return has_any(options, {"-l", "-c", "--lcores"});
-}
-
 bool hugepages_free() {
     std::error_code absent;
     for (const auto& size :
@@ -87,7 +83,7 @@ strings completed(const strings& options, std::uint64_t memory_bytes, unsigned f
         add(prefix.empty() ? strings{"--no-telemetry"} : strings{"--file-prefix", prefix});
         std::atexit(runtime_folder::remove);
     }
-    if (!names_lcores(options)) {
+    if (!eal::names_lcores(options)) {
         add({"--lcores", "0@" + std::to_string(first_cpu)});
     }
     add(options);
@@ -247,6 +243,10 @@ eal::eal(const std::vector<std::string>& options, std::uint64_t memory_bytes) {
             lcore_cpus_.push_back(members(rte_lcore_cpuset(lcore)));
         }
     }
+}
+
+bool eal::names_lcores(const std::vector<std::string>& options) {
+    return has_any(options, {"-l", "-c", "--lcores"});
 }
 
 unsigned eal::lcores() noexcept {

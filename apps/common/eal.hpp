@@ -24,6 +24,8 @@ public:
         return lcore_cpus_;
     }
 
+    [[nodiscard]] static bool names_lcores(const std::vector<std::string>& options);
+
     /// How many lcores can be launched on, the main one included.
     [[nodiscard]] static unsigned lcores() noexcept;
 

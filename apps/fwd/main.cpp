@@ -35,16 +35,15 @@ void show_progress(std::uint64_t read, std::uint64_t size) {
 
 placement place(const options& wanted, const app::eal& eal) {
     placement_options choice{.threads = wanted.threads.value_or(0),
-                             .numa_node = topology::numa_node(wanted)};
+                             .numa_node = topology::numa_node(wanted),
+                             .sources = topology::most_sources(wanted)};
     for (const std::vector<unsigned>& lcore : eal.lcore_cpus()) {
         choice.cpus.push_back(lcore[choice.cpus.size() % lcore.size()]);
     }
     if (choice.threads == 0) {
         const unsigned suited = std::min(plan_placement(choice).threads, max_threads);
-        const unsigned queues =
-            std::max<std::size_t>(wanted.rx.size(), 1) * wanted.device.rx_queues;
         if (wanted.share == sharing::single || (wanted.share == sharing::rss && wanted.has_rxq)) {
-            choice.threads = std::min(suited, queues);
+            choice.threads = std::min(suited, choice.sources);
         } else if (wanted.share == sharing::dispatch) {
             choice.threads = std::max(suited, 2U);
         }
@@ -52,7 +51,7 @@ placement place(const options& wanted, const app::eal& eal) {
     // Spinning threads that each have a CPU stay on it, as lcores do. Sleepers go wherever is idle.
     const bool spins = !wanted.ramp && wanted.poll.policy == poll_policy::busy;
     choice.pin = spins && (choice.threads == 0 || choice.threads == choice.allowed.size()) &&
-                 choice.allowed.size() <= choice.most_threads;
+                 choice.allowed.size() <= std::max(choice.most_threads, choice.sources);
     return plan_placement(choice);
 }
 
@@ -112,6 +111,7 @@ status forward(options wanted) {
         wanted.capture->progress = show_progress;
         wanted.capture->memory_bytes = topology::capture_memory(wanted, places.threads);
     }
+    wanted.device.rx_slots = topology::ring_slots(wanted, places.threads);
     topology devices{wanted, places.threads};
     for (port& each : devices.ports()) {
         if (!wanted.replays() || each.device.rx_queues().empty()) {

@@ -134,8 +134,9 @@ void read_devices(const reader& in, options& out) {
         out.eal.insert(out.eal.end(), {"--vdev", device});
     }
     out.device.rx_slots = out.replay.slots = in.count("--ring", 2, 1U << 20U);
-    out.device.rx_queues = in.count("--rxq", 1, max_threads);
+    out.has_ring = in.has("--ring");
     out.has_rxq = in.has("--rxq");
+    out.device.rx_queues = out.has_rxq ? in.count("--rxq", 1, max_threads) : 1;
     if (in.has("--txq")) {
         out.txq = in.count("--txq", 1, max_threads);
     }

@@ -36,6 +36,7 @@ struct options {
     std::vector<std::string> rx;
     std::string tx;
     device_options device;
+    bool has_ring = false;
     bool has_rxq = false;
     std::optional<unsigned> txq;  ///< By default, one for each thread.
 
@@ -68,9 +69,25 @@ struct options {
     std::vector<std::string> idle_options;  ///< A notice for each that was typed, and has none.
 
     [[nodiscard]] bool replays() const { return capture || synth; }
-    [[nodiscard]] unsigned queues_per_source(unsigned all_threads) const {
-        return share == sharing::rss && !has_rxq ? all_threads : device.rx_queues;
+
+    /// Whether devices get an RX queue for each thread, as far as they spread flows over them.
+    /// Order holds only within a queue, and Metronome needs more threads than queues.
+    [[nodiscard]] bool follows_rss() const {
+        return !has_rxq && !replays() && share == sharing::corec && !ordered &&
+               poll.policy != poll_policy::metronome;
     }
+
+    /// Under follows_rss(), a device may have fewer.
+    [[nodiscard]] unsigned queues_per_source(unsigned all_threads) const {
+        return follows_rss() || (share == sharing::rss && !has_rxq) ? all_threads
+                                                                    : device.rx_queues;
+    }
+
+    /// Whether devices' rings are sized for the target.
+    [[nodiscard]] bool sizes_rings() const {
+        return !has_ring && !replays() && poll.policy == poll_policy::adaptive;
+    }
+
     [[nodiscard]] bool private_queues() const {
         return share == sharing::rss || share == sharing::single;
     }

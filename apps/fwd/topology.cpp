@@ -8,7 +8,9 @@
 #include <rte_ethdev.h>
 
 #include <tutti/error.hpp>
+#include <tutti/placement.hpp>
 
+#include "apps/common/eal.hpp"
 #include "apps/common/units.hpp"
 #include "apps/fwd/peers/devices.hpp"
 #include "apps/fwd/peers/replays.hpp"
@@ -49,8 +51,12 @@ bool sources_send(const options& wanted, std::size_t sources) {
     return wanted.tx.empty() && sources > (wanted.mode == forwarding::l3 ? 0 : 1);
 }
 
+unsigned rx_queues_of(const options& wanted, const std::string& name, unsigned threads) {
+    return wanted.follows_rss() ? rss_queues_of(name, threads) : wanted.queues_per_source(threads);
+}
+
 /// The devices that a run opens, if these are its sources. Before the EAL has started, a DPDK port
-/// is taken to have all the TX queues that are asked for.
+/// is taken to have all the queues that are asked for.
 std::vector<device_use> uses_of(const options& wanted, unsigned threads,
                                 const std::vector<std::string>& sources, bool probed) {
     const auto tx_queues = [&](const std::string& name) {
@@ -62,8 +68,9 @@ std::vector<device_use> uses_of(const options& wanted, unsigned threads,
     };
     std::vector<device_use> uses;
     for (const std::string& name : sources) {
-        uses.push_back({name, wanted.queues_per_source(threads),
-                        sources_send(wanted, sources.size()) ? tx_queues(name) : 0});
+        uses.push_back(
+            {name, probed ? rx_queues_of(wanted, name, threads) : wanted.queues_per_source(threads),
+             sources_send(wanted, sources.size()) ? tx_queues(name) : 0});
     }
     if (!wanted.tx.empty()) {
         uses.push_back({wanted.tx, 0, tx_queues(wanted.tx)});
@@ -90,8 +97,38 @@ std::uint64_t topology::memory_needed(const options& wanted) {
     constexpr std::uint64_t most = std::uint64_t{16} << 30U;
     const bool probes = !wanted.replays() && wanted.rx.empty();
     const auto sources = probes ? std::vector<std::string>(probed_ports, "ethdev:") : wanted.rx;
+    // The EAL's options may put several lcores on each CPU.
+    const unsigned threads = wanted.threads.value_or(std::clamp<std::size_t>(
+        allowed_cpus().size(), app::eal::names_lcores(wanted.eal) ? 16 : 4, max_threads));
+    const std::uint64_t grown_rings =
+        wanted.sizes_rings() ? packet_pool::bytes_needed({.buffers = most_grown_slots}) : 0;
     return l3::route_table::bytes_needed(wanted.routes.routes) +
-           std::min(pool_bytes(wanted, wanted.threads.value_or(16), sources), most);
+           std::min(pool_bytes(wanted, threads, sources) + sources.size() * grown_rings, most);
+}
+
+unsigned topology::most_sources(const options& wanted) {
+    // Each queue takes some 15 MB of mbufs, so only --threads or the EAL's lcores ask for more.
+    constexpr unsigned most_by_default = 16;
+    unsigned queues = wanted.replays() ? wanted.device.rx_queues : 0;
+    for (const std::string& name : source_devices(wanted)) {
+        queues +=
+            wanted.follows_rss() ? rss_queues_of(name, most_by_default) : wanted.device.rx_queues;
+    }
+    return std::min(queues, wanted.follows_rss() ? most_by_default : max_threads);
+}
+
+std::uint32_t topology::ring_slots(const options& wanted, unsigned threads) {
+    if (!wanted.sizes_rings()) {
+        return wanted.device.rx_slots;
+    }
+    // On average, a packet waits for half of a sleep.
+    const auto sleep = wanted.poll.target * (wanted.poll.measure == latency_measure::mean ? 2 : 1);
+    std::uint32_t slots = most_grown_slots;
+    for (const std::string& name : source_devices(wanted)) {
+        slots = std::min(slots, rx_slots_for(name, rx_queues_of(wanted, name, threads), sleep,
+                                             wanted.poll.peak_rate));
+    }
+    return slots;
 }
 
 std::uint64_t topology::capture_memory(const options& wanted, unsigned threads) {
@@ -183,7 +220,7 @@ device topology::open_replay() const {
 void topology::open_device(const std::string& name, bool receives, bool sends) {
     device_options device = wanted_.device;
     device.pool = pool();
-    device.rx_queues = receives ? wanted_.queues_per_source(threads_) : 0;
+    device.rx_queues = receives ? rx_queues_of(wanted_, name, threads_) : 0;
     device.tx_queues = sends ? wanted_.txq.value_or(threads_) : 0;
     if (!receives) {
         device.rx_slots = device_options{}.rx_slots;  // --ring is the source's.

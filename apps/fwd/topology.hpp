@@ -44,6 +44,13 @@ public:
     /// What a capture may take, if the whole process is to stay within 512 MB.
     static std::uint64_t capture_memory(const options& wanted, unsigned threads);
 
+    /// The RX queues that there could be for threads to own, before their number is chosen.
+    static unsigned most_sources(const options& wanted);
+
+    /// The slots of each RX ring: those asked for, or as many as let the threads sleep to the
+    /// target.
+    static std::uint32_t ring_slots(const options& wanted, unsigned threads);
+
     /// The NUMA node of the first DPDK port to be used, or -1.
     static int numa_node(const options& wanted);
 

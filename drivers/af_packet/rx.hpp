@@ -16,6 +16,7 @@
 #include <tutti/driver.hpp>
 
 #include "drivers/af_packet/frame_ring.hpp"
+#include "lib/base/ethdev_queue.hpp"
 #include "lib/ring/claim_mark.hpp"
 #include "lib/stats/counter.hpp"
 
@@ -119,6 +120,7 @@ public:
 
     rte_mempool* pool() const noexcept override { return pool_; }
     std::uint32_t slots() const noexcept override { return slots_; }
+    double peak_rate() const noexcept override { return kernel_peak_rate; }
     std::uint32_t backlog() noexcept override { return claims_.backlog(ring_); }
     int descriptor() const noexcept override { return ring_.frames ? ring_.frames->fd() : -1; }
 

@@ -88,7 +88,7 @@ private:
             tx_[queue]->start(bound);
         }
         if (options.rx_slots > 0) {
-            rx_[queue]->start(bound, *program_);
+            rx_[queue]->start(bound, *program_, nic_.xdp_peak_rate(bound.is_zero_copy()));
             program_->add_socket(queue, bound.fd());
         }
     }

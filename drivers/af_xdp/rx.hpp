@@ -136,7 +136,8 @@ public:
           claims_{slots, 0} {}
 
     /// Both must last until stop().
-    void start(socket& bound, const program& steering) noexcept {
+    void start(socket& bound, const program& steering, double peak_rate) noexcept {
+        peak_rate_ = peak_rate;
         program_ = &steering;
         ring_.open(bound, claimed());
         claims_.refill(ring_, 1);
@@ -187,6 +188,7 @@ public:
 
     rte_mempool* pool() const noexcept override { return ring_.memory().pool(); }
     std::uint32_t slots() const noexcept override { return slots_; }
+    double peak_rate() const noexcept override { return peak_rate_; }
 
     std::uint32_t backlog() noexcept override {
         return ring_.bound() != nullptr ? ring_.ready(claimed(), slots_) : 0;
@@ -236,6 +238,7 @@ private:
 
     const std::uint32_t queue_;
     const std::uint32_t slots_;
+    double peak_rate_ = 0;
     const std::uint32_t refill_batch_;  // Spreads the lock's cost, and keeps few slots idle.
     const std::uint32_t max_frame_bytes_;
     const program* program_ = nullptr;

@@ -2,6 +2,7 @@
 #include "drivers/ethdev/port.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <utility>
 
@@ -32,6 +33,11 @@ std::uint16_t require_slots(const std::string& ring, std::uint32_t slots) {
     return static_cast<std::uint16_t>(slots);
 }
 
+/// The fields that the port is asked to spread flows by. With none, it has no RSS.
+std::uint64_t rss_hashes(const rte_eth_dev_info& info) {
+    return (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP) & info.flow_type_rss_offloads;
+}
+
 }  // namespace
 
 std::uint16_t find_port(std::string_view address) {
@@ -52,6 +58,18 @@ rte_eth_dev_info port_info(std::uint16_t port) {
         no_such_port(std::to_string(port));
     }
     return info;
+}
+
+unsigned rss_queues(std::uint16_t port, unsigned most) {
+    const rte_eth_dev_info info = port_info(port);
+    const pmd_quirks quirks = quirks_of(port);
+    unsigned queues = rss_hashes(info) != 0 ? std::min<unsigned>(most, info.max_rx_queues) : 1;
+    queues = quirks.paired_queues ? std::min<unsigned>(queues, info.max_tx_queues) : queues;
+    return std::max(quirks.power_of_two_queues ? std::bit_floor(queues) : queues, 1U);
+}
+
+std::uint32_t deepest_ring(std::uint16_t port) {
+    return quirks_of(port).ring.slots > 0 ? 0 : std::bit_floor(port_info(port).rx_desc_lim.nb_max);
 }
 
 port::port(std::uint16_t id, const device_options& options, std::uint64_t rx_offloads)
@@ -129,9 +147,7 @@ rte_eth_conf port::configuration() const {
         conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
         conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MULTI_SEGS & info_.tx_offload_capa;
     }
-    const std::uint64_t hashes =
-        (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP) & info_.flow_type_rss_offloads;
-    if (options_.rx_queues > 1 && hashes != 0) {
+    if (const std::uint64_t hashes = rss_hashes(info_); options_.rx_queues > 1 && hashes != 0) {
         conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
         conf.rx_adv_conf.rss_conf.rss_hf = hashes;
     } else {

@@ -21,6 +21,12 @@ namespace tutti::ethdev {
 std::uint16_t find_port(std::string_view address);
 rte_eth_dev_info port_info(std::uint16_t port);
 
+/// As rss_queues_of() says of a device.
+unsigned rss_queues(std::uint16_t port, unsigned most);
+
+/// The deepest RX ring that the port can use, as a power of two. 0 if asking changes nothing.
+std::uint32_t deepest_ring(std::uint16_t port);
+
 /// All of a port but the way that it receives, which is left to a derived class.
 class port : public port_driver {
 public:

@@ -20,4 +20,13 @@ rx_counters port_drops::read() const noexcept {
             .bad_frame = since(base_.ierrors, now.ierrors)};
 }
 
+/// The offload may be set for the port, or for the queue alone.
+bool pmd_tx::ignores_references() const noexcept {
+    rte_eth_txq_info own{};
+    const std::uint64_t offloads =
+        ethdev_configuration(port_).txmode.offloads |
+        (rte_eth_tx_queue_info_get(port_, queue_, &own) == 0 ? own.conf.offloads : 0);
+    return (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
+}
+
 }  // namespace tutti::ethdev

@@ -73,6 +73,7 @@ public:
 
     position claimed() const noexcept override { return intake_.claimed(); }
     std::uint32_t slots() const noexcept override { return slots_; }
+    double peak_rate() const noexcept override { return peak_rate_; }
     rte_mempool* pool() const noexcept override { return pool_; }
 
     rx_counters counters() override {
@@ -105,7 +106,10 @@ public:
         return armed;
     }
 
-    void resume() override { interrupt_.discover(); }
+    void resume() override {
+        interrupt_.discover();
+        peak_rate_ = ethdev_peak_rate(pmd_.at.port);
+    }
 
     void suspend() noexcept override {
         interrupt_.forget();
@@ -151,6 +155,7 @@ private:
     const bool may_count_;
     const port_drops drops_;
     rx_interrupt interrupt_;
+    double peak_rate_ = 0;
     stats::counter stopped_;
 
     // Under the intake's lock.
@@ -171,6 +176,8 @@ public:
     std::uint32_t transmit(std::span<rte_mbuf*> packets) noexcept override {
         return rte_eth_tx_burst(port_, queue_, packets.data(), packets.size());
     }
+
+    bool ignores_references() const noexcept override;
 
 private:
     const std::uint16_t port_;

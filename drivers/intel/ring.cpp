@@ -12,6 +12,7 @@
 
 #include "drivers/intel/format_ring.hpp"
 #include "drivers/intel/survey.hpp"
+#include "lib/base/ethdev_queue.hpp"
 #include "lib/base/simd_limit.hpp"
 #include "lib/rx/checks.hpp"
 
@@ -122,6 +123,7 @@ void adopted_ring::resume() {
                            std::to_string(site.slots) + "; make the queue anew");
     }
     attach(site);
+    peak_rate_ = ethdev_peak_rate(at_.port);
     interrupt_.discover();
 }
 

@@ -74,6 +74,7 @@ public:
     rx_counters counters() override;
 
     std::uint32_t slots() const noexcept override { return slots_; }
+    double peak_rate() const noexcept override { return peak_rate_; }
     std::uint32_t backlog() noexcept override { return is_held() ? path_.backlog(*this) : 0; }
     rte_mempool* pool() const noexcept override { return memory_.pool; }
     stall stalled() const noexcept override;
@@ -111,6 +112,7 @@ private:
     mbuf_recipe recipe_;
     std::optional<word> data_offset_;  // From any mbuf's address to its data's IOVA, if constant.
     ring_site site_;
+    double peak_rate_ = 0;
 
     ring::read_claim<> claims_;
 

@@ -17,6 +17,8 @@
 
 #include <tutti/error.hpp>
 
+#include "lib/base/ethdev_queue.hpp"
+
 namespace tutti::netdev {
 namespace {
 
@@ -105,6 +107,16 @@ offloads interface::enabled_offloads() const {
             .lro = (flags & ETH_FLAG_LRO) != 0,
             .strips_vlan = !veth && (flags & ETH_FLAG_RXVLAN) != 0,
             .defers_checksums = veth && value(ETHTOOL_GTXCSUM) != 0};
+}
+
+/// In copy mode the kernel handles each frame, though it makes no skb. Otherwise the NIC does.
+double interface::xdp_peak_rate(bool zero_copy) const {
+    if (!zero_copy || is_veth()) {
+        return 2 * kernel_peak_rate;
+    }
+    ethtool_cmd settings{.cmd = ETHTOOL_GSET};
+    const std::uint32_t megabits = ethtool(&settings) ? ethtool_cmd_speed(&settings) : 0;
+    return megabits == static_cast<std::uint32_t>(SPEED_UNKNOWN) ? 0 : peak_rate_of(megabits);
 }
 
 unique_fd interface::packet_socket() const {

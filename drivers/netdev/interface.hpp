@@ -49,6 +49,9 @@ public:
     [[nodiscard]] queue_counts queues() const;
     [[nodiscard]] offloads enabled_offloads() const;
 
+    /// The most packets a second that an XDP socket can be offered. 0 if unknown.
+    [[nodiscard]] double xdp_peak_rate(bool zero_copy) const;
+
     /// An AF_PACKET socket that receives nothing until it is bound to a protocol.
     [[nodiscard]] unique_fd packet_socket() const;
 

@@ -55,6 +55,20 @@ public:
         return skipped;
     }
 
+    /// A capture of fewer packets than that cannot bring them at any rate, and says 1.
+    [[nodiscard]] double peak_rate(std::uint32_t packets) const noexcept {
+        double shortest_ns = packets * 1e9;
+        for (std::size_t first = 0; first < packets_.size(); ++first) {
+            const std::uint64_t loop = (first + packets) / packets_.size();
+            const scheduled& last = packets_[(first + packets) % packets_.size()];
+            if (loop < loops_) {
+                shortest_ns = std::min(shortest_ns, static_cast<double>(loop) * loop_ns_ +
+                                                        (last.due_ns - packets_[first].due_ns));
+            }
+        }
+        return packets * 1e9 / std::max(shortest_ns, 1.0);
+    }
+
     [[nodiscard]] bool ended() const noexcept { return loop_ == loops_; }
     static frame open(std::uint64_t token) noexcept { return capture_store::open(token); }
     static void close(std::span<scheduled> /*packets*/) noexcept {}

@@ -235,6 +235,8 @@ public:
         return given;
     }
 
+    static double peak_rate(std::uint32_t /*packets*/) noexcept { return 0; }  // It is yet unread.
+
     std::uint64_t skip_before(std::int64_t ns) noexcept {
         now_ns_ = ns;
         std::uint64_t skipped = 0;

@@ -34,6 +34,7 @@ struct frame {
 /// ended()           Likewise. Whether next() will never give another.
 /// open(token)       Any thread. The frame, valid until its token is closed.
 /// close(packets)    Any thread. Each packet from next() is closed at most once.
+/// peak_rate(n)      At set-up. The highest rate at which n packets in a row arrive; 0 if unknown.
 template <class F>
 concept feed = requires(F f, std::span<scheduled> packets, std::int64_t ns, std::uint64_t token) {
     { f.next(packets) } -> std::same_as<std::uint32_t>;
@@ -41,6 +42,7 @@ concept feed = requires(F f, std::span<scheduled> packets, std::int64_t ns, std:
     { f.ended() } -> std::same_as<bool>;
     { f.open(token) } -> std::same_as<frame>;
     f.close(packets);
+    { f.peak_rate(std::uint32_t{}) } -> std::same_as<double>;
 };
 
 }  // namespace tutti::replay

@@ -32,6 +32,7 @@ public:
           data_room_{
               static_cast<std::uint32_t>(rte_pktmbuf_data_room_size(pool_) - RTE_PKTMBUF_HEADROOM)},
           refill_batch_{std::clamp(options.slots / 16, 1U, 256U)},
+          peak_rate_{options.saturate ? 0 : feed.peak_rate(options.slots / 2)},
           ring_{std::move(feed), options},
           protocol_{options.slots, 0} {}
 
@@ -63,6 +64,7 @@ public:
     bool stamps_arrivals() const noexcept override { return !ring_.saturated(); }
     rte_mempool* pool() const noexcept override { return pool_; }
     std::uint32_t slots() const noexcept override { return ring_.slots(); }
+    double peak_rate() const noexcept override { return peak_rate_; }
     std::uint32_t backlog() noexcept override { return protocol_.backlog(ring_); }
 
     rx_counters counters() override {
@@ -161,6 +163,7 @@ private:
     // Refills come in batches, as a PMD's do: each moves several cache lines between cores.
     const std::uint32_t refill_batch_;
     const std::uint32_t idle_refill_batch_ = std::max(refill_batch_ / 8, 1U);
+    const double peak_rate_;  // A burst of under half of the ring cannot fill it, however fast.
     const arrival_time arrival_;
     timed_ring<Feed> ring_;
     Protocol protocol_;

@@ -19,6 +19,13 @@ constexpr std::int64_t burst_packets = 256;
 constexpr std::int64_t burst_gap_ns = 100;
 constexpr double far_future_ns = 0x1p61;  // 73 years: a cap that keeps due times from overflowing.
 
+/// How many times their mean rate `gaps` exponential gaps in a row may show, once in a billion. The
+/// chance that they add up to less than x times the mean gap is at most x^gaps / gaps!.
+double poisson_excess(double gaps) noexcept {
+    constexpr double chance = 1e-9;
+    return gaps / std::exp((std::log(chance) + std::lgamma(gaps + 1)) / gaps);
+}
+
 }  // namespace
 
 void synth_feed::instant::advance(double by_ns) noexcept {
@@ -146,6 +153,22 @@ std::uint64_t synth_feed::skip_before(std::int64_t ns) noexcept {
         step();
     }
     return at_.given - from;
+}
+
+double synth_feed::peak_rate(std::uint32_t packets) const noexcept {
+    const double mean = 1e9 / gap_ns_;
+    const double in_burst = 1e9 / burst_gap_ns;
+    const std::uint32_t bursts = packets / burst_packets;
+    switch (pattern_) {
+        case arrivals::poisson:
+            return mean * std::max<std::size_t>(turns_.size(), 1) / all_turns_ *
+                   poisson_excess(packets);
+        case arrivals::burst:
+            return bursts < 2 ? in_burst : std::min(in_burst, mean * poisson_excess(bursts - 1));
+        case arrivals::constant:
+            break;
+    }
+    return mean;
 }
 
 /// How many of the packets before that number are this queue's.

@@ -28,6 +28,7 @@ public:
     std::uint64_t skip_before(std::int64_t ns) noexcept;
     [[nodiscard]] bool ended() const noexcept { return at_.given == total_; }
     void close(std::span<scheduled> /*packets*/) const noexcept {}
+    [[nodiscard]] double peak_rate(std::uint32_t packets) const noexcept;
 
     [[nodiscard]] frame open(std::uint64_t token) const noexcept {
         const std::uint32_t flow = token & (max_flows - 1);

@@ -7,6 +7,7 @@
 // dropped, as a NIC would have dropped it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -31,7 +32,9 @@ public:
     timed_ring(Feed feed, const replay_options& options)
         : mask_{options.slots - 1},
           saturate_{options.saturate},
-          last_ns_{options.duration.count() > 0 ? options.duration.count() : never},
+          last_ns_{options.duration.count() > 0
+                       ? std::min<std::int64_t>(options.duration.count(), never)
+                       : never},
           clock_{options.clock != nullptr ? options.clock : now_ns},
           slots_{std::make_unique<slot[]>(options.slots)},
           feed_{std::move(feed)} {}

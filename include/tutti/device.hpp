@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -59,5 +60,17 @@ private:
 /// The DPDK port that a device's name stands for, or nothing if its driver has none. Throws
 /// config_error if DPDK has not probed that port.
 TUTTI_API std::optional<std::uint16_t> dpdk_port_of(std::string_view name);
+
+// These two suggest options for a device that has yet to be opened. They throw as opening it would.
+
+/// How many RX queues, up to `most`, the device has and spreads flows over. At least 1.
+TUTTI_API unsigned rss_queues_of(std::string_view name, unsigned most);
+
+/// The `rx_slots` with which a sleep of that length fills at most half of a ring, at `peak_rate` or
+/// else at the device's own peak. It is never below the default. It grows only as far as the device
+/// allows, and until the `queues` have most_grown_slots together.
+TUTTI_API std::uint32_t rx_slots_for(std::string_view name, unsigned queues,
+                                     std::chrono::nanoseconds sleep, double peak_rate = 0);
+inline constexpr std::uint32_t most_grown_slots = 32768;
 
 }  // namespace tutti

@@ -83,6 +83,10 @@ public:
     /// How many of the packets that transmit() took it had to discard, such as those past the
     /// link's MTU. Any thread may ask.
     [[nodiscard]] virtual std::uint64_t rejected() const noexcept { return 0; }
+
+    /// Whether it frees what it has sent without a look at the reference count, as a DPDK port with
+    /// MBUF_FAST_FREE may. Any thread may ask, off the data path.
+    [[nodiscard]] virtual bool ignores_references() const noexcept { return false; }
 };
 
 enum class link_state {

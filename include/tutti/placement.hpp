@@ -16,8 +16,9 @@ struct placement_options {
     unsigned threads = 0;        ///< The user's choice. 0 suits the machine, or `cpus`.
     std::vector<unsigned> cpus;  ///< The user's choice. Threads are pinned to these in turn.
     int numa_node = -1;          ///< The port's, as from rte_eth_dev_socket_id(); -1 if unknown.
-    unsigned most_threads = 4;   ///< Bounds the default only.
+    unsigned most_threads = 4;   ///< Bounds the default, unless there are more `sources`.
     bool pin = false;            ///< Choose a CPU for each thread, even without `cpus`.
+    unsigned sources = 1;  ///< The RX queues to be served. Each can keep a thread of its own busy.
 
     std::vector<unsigned> allowed = allowed_cpus();
     std::string root = "/";  ///< Where to find proc/ and sys/.

@@ -26,6 +26,9 @@ public:
     /// How many packets the device can hold before it drops.
     [[nodiscard]] virtual std::uint32_t slots() const noexcept = 0;
 
+    /// The most packets a second that can be offered to it, such as its link's. 0 if unknown.
+    [[nodiscard]] virtual double peak_rate() const noexcept { return 0; }
+
     /// An estimate of the packets that wait, 0 if unknown. It may cost a few cache misses.
     [[nodiscard]] virtual std::uint32_t backlog() noexcept = 0;
 

@@ -51,6 +51,7 @@ public:
     [[nodiscard]] bool stamps_arrivals() const noexcept;
 
     [[nodiscard]] std::uint32_t slots() const noexcept override;
+    [[nodiscard]] double peak_rate() const noexcept override;
     [[nodiscard]] std::uint32_t backlog() noexcept override;
     [[nodiscard]] int descriptor() const noexcept override;
     [[nodiscard]] bool arm() noexcept override;

@@ -69,7 +69,8 @@ struct team_options {
     /// They then serve what is left in the shards.
     std::chrono::nanoseconds drain = std::chrono::milliseconds{100};
 
-    /// Also gets a reference to each packet that a destination took, for a capture.
+    /// Also gets a reference to each packet that a destination took, for a capture. Beside a queue
+    /// that ignores_references(), it gets a copy from the packet's own pool.
     std::optional<destination> tap;
 
     /// Latency is measured where every source has arrival times. A packet that the program makes

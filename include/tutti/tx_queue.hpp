@@ -50,6 +50,9 @@ public:
     /// Any thread may call it. Exact when no thread is sending.
     [[nodiscard]] tx_counters counters() const noexcept;
 
+    /// As in tx_driver. If so, nothing else may hold a reference to a packet that it is sent.
+    [[nodiscard]] bool ignores_references() const noexcept;
+
 private:
     struct state;
     std::unique_ptr<state> state_;

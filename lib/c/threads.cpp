@@ -48,7 +48,8 @@ int tutti_placement_create(const tutti_placement_options* options, tutti_placeme
         placement_options chosen{.threads = c.threads,
                                  .cpus = cpus_of(c),
                                  .numa_node = node_of(c.numa_node),
-                                 .pin = c.pin != 0};
+                                 .pin = c.pin != 0,
+                                 .sources = c.sources};
         set_if_given(chosen.most_threads, c.most_threads);
         return new placement{plan_placement(chosen)};
     });

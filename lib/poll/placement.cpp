@@ -73,7 +73,8 @@ thread_count count_threads(const placement_options& options) {
     if (const auto quota = poll::cpu_quota(options.root)) {
         bound(static_cast<std::size_t>(*quota), "to stay within the cgroup's CPU quota");
     }
-    bound(options.most_threads, "the most by default");
+    bound(std::max(options.most_threads, options.sources),
+          options.sources > options.most_threads ? "one for each RX queue" : "the most by default");
     return least;
 }
 

@@ -53,6 +53,10 @@ std::uint32_t rx_queue::slots() const noexcept {
     return state_->driver->slots();
 }
 
+double rx_queue::peak_rate() const noexcept {
+    return state_->driver->peak_rate();
+}
+
 std::uint32_t rx_queue::backlog() noexcept {
     return state_->driver->backlog();
 }

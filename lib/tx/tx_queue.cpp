@@ -87,4 +87,8 @@ tx_counters tx_queue::counters() const noexcept {
     return state_->counters();
 }
 
+bool tx_queue::ignores_references() const noexcept {
+    return state_->driver->ignores_references();
+}
+
 }  // namespace tutti

@@ -2,6 +2,7 @@
 #include "lib/worker/sender.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <rte_mbuf.h>
 
@@ -12,6 +13,10 @@ void free_all(std::span<rte_mbuf*> packets) noexcept {
     rte_pktmbuf_free_bulk(packets.data(), packets.size());
 }
 
+bool ignores_references(const destination& to) noexcept {
+    return std::ranges::any_of(to.queues, &tx_queue::ignores_references);
+}
+
 }  // namespace
 
 sender::sender(const team_options& options, unsigned turn, latency_meter* latency) {
@@ -20,6 +25,9 @@ sender::sender(const team_options& options, unsigned turn, latency_meter* latenc
     }
     if (options.tap) {
         tap_ = add_queues(*options.tap, options, turn);
+        taps_copies_ = tap_.chosen != nullptr &&
+                       (ignores_references(*options.tap) ||
+                        std::ranges::any_of(options.destinations, ignores_references));
     }
     if (latency != nullptr) {
         latency_ = latency->add_probe();
@@ -62,6 +70,9 @@ void sender::keep_to(unsigned shard) noexcept {
 }
 
 void sender::send_or_tap(patient_queue* queue, std::span<rte_mbuf*> packets) noexcept {
+    if (queue != nullptr && taps_copies_) {
+        return send_and_tap_copies(*queue, packets);
+    }
     std::size_t taken = packets.size();
     if (queue != nullptr) {
         for (rte_mbuf* packet : packets) {
@@ -76,6 +87,23 @@ void sender::send_or_tap(patient_queue* queue, std::span<rte_mbuf*> packets) noe
         discard(packets.subspan(tap_.chosen->send(packets)), tap_full_);
     } else {
         free_all(packets);
+    }
+}
+
+/// A packet for whose copy its pool has no mbuf is sent all the same, and missed by the tap.
+void sender::send_and_tap_copies(patient_queue& queue, std::span<rte_mbuf*> packets) noexcept {
+    for (std::array<rte_mbuf*, max_burst> room; !packets.empty();) {
+        const std::span some = packets.first(std::min(packets.size(), room.size()));
+        packets = packets.subspan(some.size());
+        std::ranges::transform(some, room.begin(), [](const rte_mbuf* packet) {
+            return rte_pktmbuf_copy(packet, packet->pool, 0, UINT32_MAX);
+        });
+        const std::size_t taken = queue.send(some);
+        count(some, taken);
+        free_all(std::span{room}.subspan(taken, some.size() - taken));
+        const std::span copies{room.data(), std::remove(room.data(), room.data() + taken, nullptr)};
+        tap_full_.add(taken - copies.size());
+        discard(copies.subspan(tap_.chosen->send(copies)), tap_full_);
     }
 }
 

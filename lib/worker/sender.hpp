@@ -59,6 +59,7 @@ private:
 
     route add_queues(const destination& to, const team_options& options, unsigned turn);
     void send_or_tap(patient_queue* queue, std::span<rte_mbuf*> packets) noexcept;
+    void send_and_tap_copies(patient_queue& queue, std::span<rte_mbuf*> packets) noexcept;
     static void discard(std::span<rte_mbuf*> packets, stats::counter& cause) noexcept;
 
     void measure(std::span<rte_mbuf*> packets) noexcept {
@@ -76,6 +77,7 @@ private:
 
     std::vector<route> routes_;  // By destination.
     route tap_;
+    bool taps_copies_ = false;  // Some queue would free a packet that the other still refers to.
     std::optional<latency_meter::probe> latency_;
     stats::counter sent_;
     stats::counter consumed_;

@@ -40,6 +40,18 @@ TEST_F(held, keeps_the_recorded_timing_to_the_nanosecond) {
     EXPECT_EQ(seen.due_ns, (times{0, 1, 1, 999'999'999}));
 }
 
+TEST_F(held, its_peak_rate_is_that_of_its_densest_half_ring) {
+    options.slots = 4;
+    const bytes content = stamped({0, 1000, 1001, 1200, 9000, 20'000});
+    EXPECT_DOUBLE_EQ(open(content).rx_queues()[0].peak_rate(), 2 / 200e-9);
+    capture.speed = 0.5;
+    EXPECT_DOUBLE_EQ(open(content).rx_queues()[0].peak_rate(), 2 / 400e-9);
+    options.slots = 64;
+    EXPECT_EQ(open(content).rx_queues()[0].peak_rate(), 1) << "it can never fill that ring";
+    capture.loops = 0;
+    EXPECT_NEAR(open(content).rx_queues()[0].peak_rate(), 1 / 8e-6, 40'000);
+}
+
 TEST_F(held, speed_scales_the_gaps) {
     capture.speed = 4;
     EXPECT_EQ(replay(stamped({0, 400, 2000})).due_ns, (times{0, 100, 500}));

@@ -149,6 +149,11 @@ TEST_P(any_driver, IsEmptyUntilSomethingArrives) {
     EXPECT_EQ(rig_->dev().link().state, link_state::up);
 }
 
+TEST_P(any_driver, KnowsHowFastPacketsCanCome) {
+    EXPECT_GE(rx().peak_rate(), 1e6);
+    EXPECT_LT(rx().peak_rate(), 150e6);
+}
+
 TEST_P(any_driver, DeliversInOrderForManyLapsWhateverTheRoom) {
     std::uint64_t next = 0;
     for (const std::size_t room : {1, 2, 3, 7, 31, 32, 33, 255, 256, 1000}) {

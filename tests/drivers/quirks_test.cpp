@@ -3,11 +3,13 @@
 #include <poll.h>
 
 #include <rte_malloc.h>
+#include <rte_mbuf_pool_ops.h>
 
 #include <tutti/ethdev_watch.hpp>
+#include <tutti/worker.hpp>
 
 #include "drivers/af_xdp/umem.hpp"
-#include "drivers/ethdev/queues.hpp"
+#include "drivers/ethdev/port.hpp"
 #include "tests/drivers/rigs.hpp"
 #include "tests/nic/plain_port.hpp"
 
@@ -126,6 +128,80 @@ TEST_F(quirks, AQueueWithTwoRingsHoldsNoMoreMbufsThanItWasGivenSlots) {
     const disguise as{"ixgbe", "net_vmxnet3"};
     device port{"ethdev:" + address_of("ixgbe"), options};
     EXPECT_EQ(port.rx_queues()[0].slots(), options.rx_slots / 2);
+}
+
+TEST_F(quirks, APmdThatPairsItsQueuesGetsAsManyEachWay) {
+    for (const char* driver : {"net_mana", "net_netvsc", "net_bnx2x", "net_bnx2xvf"}) {
+        const disguise as{"ixgbe", driver};
+        for (const auto& [rx, tx] : {std::pair{1, 2}, {2, 1}, {2, 4}}) {
+            options.rx_queues = rx;
+            options.tx_queues = tx;
+            const device port{"ethdev:" + address_of("ixgbe"), options};
+            const rte_eth_dev_info info = ethdev::port_info(port_of(emulated::find("ixgbe")));
+            EXPECT_EQ(info.nb_rx_queues, rx) << driver;
+            EXPECT_EQ(info.nb_tx_queues, rx) << driver;
+        }
+    }
+}
+
+TEST_F(quirks, ThreadsGetAQueueEachOnlyAsFarAsThePortSpreadsFlows) {
+    const std::string name = "ethdev:" + address_of("ixgbe");
+    EXPECT_EQ(rss_queues_of(name, 6), 6U);
+    EXPECT_EQ(rss_queues_of(name, 1000), 128U);
+    const disguise as{"ixgbe", "net_mana"};
+    EXPECT_EQ(rss_queues_of(name, 6), 4U);
+    const vdev without_rss{"net_ring0", ""};
+    EXPECT_EQ(rss_queues_of("ethdev:net_ring0", 6), 1U);
+}
+
+TEST_F(quirks, ARingGrowsForALongSleepAsFarAsThatHelps) {
+    using namespace std::chrono_literals;
+    const vdev any_ring{"net_null0", ""};
+    EXPECT_EQ(rx_slots_for("ethdev:net_null0", 1, 100us), 4096U);
+    EXPECT_EQ(rx_slots_for("ethdev:net_null0", 1, 500us, 14.88e6), 16384U);  // 7,440 arrive.
+    EXPECT_EQ(rx_slots_for("ethdev:net_null0", 1, 500us, 1e6), 4096U);
+    EXPECT_EQ(rx_slots_for("ethdev:net_null0", 4, 1s), 8192U);
+    EXPECT_EQ(rx_slots_for("ethdev:" + address_of("ice"), 1, 1s), 4096U);  // That is its most.
+    const vdev fixed_ring{"net_ring0", ""};
+    EXPECT_EQ(rx_slots_for("ethdev:net_ring0", 1, 1s), 4096U);
+}
+
+TEST_F(quirks, APoolTakesTheHandlerThatThePlatformOrTheUserNames) {
+    const auto handler = [] {
+        return std::string{
+            rte_mempool_get_ops(packet_pool{{.buffers = 63}}.get()->ops_index)->name};
+    };
+    EXPECT_SAYS(handler(), "lf_stack");
+    ASSERT_EQ(rte_mbuf_set_platform_mempool_ops("stack"), 0);
+    EXPECT_EQ(handler(), "stack");
+    rte_memzone_free(rte_memzone_lookup("mbuf_platform_pool_ops"));
+    ASSERT_EQ(rte_mbuf_set_user_mempool_ops("ring_mp_mc"), 0);
+    EXPECT_EQ(handler(), "ring_mp_mc");
+    rte_memzone_free(rte_memzone_lookup("mbuf_user_pool_ops"));
+}
+
+TEST_F(quirks, ATapBesideAPortThatFreesFastGetsCopies) {
+    struct hoarder final : tx_driver {
+        std::uint32_t transmit(std::span<rte_mbuf*> packets) noexcept override {
+            held.insert(held.end(), packets.begin(), packets.end());
+            return packets.size();
+        }
+        std::vector<rte_mbuf*> held;
+    };
+    plain_port port{"i40e", pool.get(), {.tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE}};
+    const auto far_end = std::make_shared<hoarder>();
+    rx_queue in{ethdev_queue{port.id, 0}};
+    tx_queue out{ethdev_queue{port.id, 0}};
+    tx_queue tap{far_end};
+    team one{{.sources = {&in}, .destinations = {out}, .threads = 1, .tap = tap}};
+    for (worker self{one}; port.sent < 1024; port.nic.transmit()) {
+        port.send(32);
+        self.send(0, self.receive().packets);
+    }
+    numbers tapped;
+    std::ranges::transform(far_end->held, std::back_inserter(tapped), number_of);
+    ASSERT_EQ(tapped, range(0, 1024));
+    free_all(far_end->held);
 }
 
 TEST_F(quirks, ARefusalQuotesDpdk) {

@@ -127,6 +127,24 @@ def test_stopping_an_endless_source_drops_nothing(fwd, share):
     assert report["offered"] == report["forwarded"]
 
 
+@pytest.mark.parametrize("words, queues", [
+    ("--vdev net_null0", 3), ("--vdev net_null0 --by-flow balanced", 3),
+    ("--vdev net_null0 --rxq 2", 2), ("--vdev net_null0 --ordered", 1),
+    ("--vdev net_null0 --poll metronome", 1), ("--vdev net_ring0", 1),
+    ("--synth poisson --rate 1k", 1)])
+def test_a_port_with_rss_has_a_queue_for_each_thread_by_default(fwd, words, queues):
+    report = fwd.report(*words.split(), "--threads", 3, "--duration", "20ms")
+    assert report["config"]["rxq"] == len(report["ports"][0]["rx_slots"]) == queues
+
+
+@pytest.mark.parametrize("words, slots", [
+    ("", 4096), ("--target 200us", 16384), ("--target-p99 200us", 8192), ("--target 1s", 16384),
+    ("--target 200us --peak-rate 1M", 4096), ("--target 200us --ring 512", 512)])
+def test_a_ports_rings_are_sized_for_the_target(fwd, words, slots):
+    report = fwd.report("--vdev", "net_null0", *words.split(), "--threads", 2, "--duration", "20ms")
+    assert report["config"]["ring"] == slots and report["ports"][0]["rx_slots"] == [slots] * 2
+
+
 def test_memory_does_not_grow_with_the_run(fwd):
     def peak_kb(count):
         process = subprocess.Popen(fwd.command(*FLAT_OUT, "--count", count, "--threads", 2),

@@ -43,6 +43,7 @@ struct plain_options {
     std::uint32_t mtu = RTE_ETHER_MTU;
     bool interrupts = false;
     std::uint16_t free_threshold = 0;  ///< 0 for the PMD's own.
+    std::uint64_t tx_offloads = 0;
 };
 
 class plain_port {
@@ -54,6 +55,7 @@ public:
         rte_eth_conf conf{};
         conf.rxmode.mtu = wanted.mtu;
         conf.rxmode.offloads = wanted.offloads & info.rx_offload_capa;
+        conf.txmode.offloads = wanted.tx_offloads;
         conf.intr_conf.rxq = wanted.interrupts;
         if ((conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0) {
             conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;

@@ -55,6 +55,15 @@ TEST_F(placement_test, defaults_to_the_tightest_bound_and_names_it) {
               "2 threads (one for each allowed CPU), not pinned, on 2 allowed CPUs");
 }
 
+TEST_F(placement_test, many_sources_get_a_thread_each_as_far_as_there_are_cores) {
+    options.most_threads = placement_options{}.most_threads;
+    options.sources = 5;
+    EXPECT_EQ(plan_placement(options).reason,
+              "5 threads (one for each RX queue), not pinned, on 12 allowed CPUs");
+    options.sources = 32;
+    EXPECT_EQ(plan_placement(options).threads, 6);
+}
+
 TEST_F(placement_test, keeps_within_a_quota_on_any_group_above) {
     write("proc/self/cgroup", "0::/pods/ours");
     write("sys/fs/cgroup/pods/ours/cpu.max", "max 100000");

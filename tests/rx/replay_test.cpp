@@ -131,6 +131,29 @@ TEST_F(synth, a_run_lasts_its_duration_and_offers_only_what_falls_within_it) {
     EXPECT_TRUE(queue.exhausted());
 }
 
+TEST_F(synth, the_longest_duration_is_no_limit) {
+    const replay_options options{
+        .rate = 1e6, .duration = std::chrono::nanoseconds::max(), .count = 5000};
+    EXPECT_EQ(all_of({arrivals::constant}, options).size(), 5000U);
+}
+
+TEST_F(synth, its_peak_rate_covers_any_half_ring_of_packets_and_is_no_wild_guess) {
+    for (const arrivals pattern : {arrivals::constant, arrivals::poisson, arrivals::burst}) {
+        const std::vector<seen> packets = all_of({pattern}, {.rate = 1e5, .count = 30000});
+        for (const std::uint32_t half : {64, 256, 8192}) {
+            double fastest = 0;
+            for (std::size_t at = half; at < packets.size(); ++at) {
+                fastest = std::max(fastest,
+                                   half * 1e9 / (packets[at].due_ns - packets[at - half].due_ns));
+            }
+            const double peak =
+                started({pattern}, {.slots = 2 * half, .rate = 1e5}).rx_queues()[0].peak_rate();
+            EXPECT_GE(peak, fastest);
+            EXPECT_LE(peak, 5 * fastest);
+        }
+    }
+}
+
 TEST_F(synth, poisson_gaps_are_exponential_and_follow_the_seed) {
     const replay_options options{.rate = 1e5, .count = 20000};
     const std::vector<seen> packets = all_of({}, options);

@@ -31,6 +31,7 @@ public:
 
     position claimed() const noexcept override { return claimed_.get(); }
     std::uint32_t slots() const noexcept override { return slots_; }
+    double peak_rate() const noexcept override { return peak_rate_; }
     std::uint32_t backlog() noexcept override { return left_.size() + pmd_.backlog(); }
 
     rx_counters counters() override {
@@ -39,6 +40,8 @@ public:
         counts.stopped = stopped_.get();
         return counts;
     }
+
+    void resume() override { peak_rate_ = ethdev_peak_rate(pmd_.at.port); }
 
     void suspend() noexcept override {
         rte_pktmbuf_free_bulk(left_.data(), left_.size());
@@ -60,6 +63,7 @@ private:
     const ethdev::pmd_rx pmd_;
     const std::uint32_t slots_;
     const ethdev::port_drops drops_;
+    double peak_rate_ = 0;
     alignas(ring::cache_line) stats::counter claimed_;
     std::span<rte_mbuf*> left_;
     std::array<rte_mbuf*, ethdev::pmd_burst> burst_{};
@@ -88,6 +92,7 @@ public:
     rx_counters counters() override { return queue_.counters(); }
     bool stamps_arrivals() const noexcept override { return queue_.stamps_arrivals(); }
     std::uint32_t slots() const noexcept override { return queue_.slots(); }
+    double peak_rate() const noexcept override { return queue_.peak_rate(); }
 
 private:
     rx_queue queue_;

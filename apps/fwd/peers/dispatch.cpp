@@ -48,6 +48,7 @@ public:
     rx_counters counters() override { return source_.counters(); }
     bool stamps_arrivals() const noexcept override { return source_.stamps_arrivals(); }
     std::uint32_t slots() const noexcept override { return ring_slots; }
+    double peak_rate() const noexcept override { return source_.peak_rate(); }
     std::uint32_t backlog() noexcept override { return rte_ring_count(ring()); }
 
 private:

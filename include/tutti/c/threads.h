@@ -53,6 +53,7 @@ struct tutti_placement_options {
     uint32_t most_threads;  ///< Bounds that default; 4.
     uint32_t numa_node;     ///< The port's, as TUTTI_NUMA_NODE(n); unknown.
     uint64_t pin;           ///< Nonzero chooses a CPU for each thread, even without `cpus`.
+    uint32_t sources;       ///< The RX queues to be served. More than `most_threads` raise it.
 };
 
 TUTTI_API int tutti_placement_create(const struct tutti_placement_options* options,
