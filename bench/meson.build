@@ -27,3 +27,8 @@ benchmark('worker', executable('bench-worker', 'worker.cpp', dependencies: [tutt
 benchmark('flows', executable('bench-flows', 'flows/dpdk_peers.cpp', 'flows/main.cpp',
                               dependencies: [gbench, tutti_private, quiet_eal]), timeout: 300)
 executable('bench-flow-scaling', 'flows/scaling.cpp', shard_simulator, include_directories: includes)
+
+benchmark('moving',
+          executable('bench-moving', 'moving/contenders.cpp', 'moving/main.cpp', 'moving/traffic.cpp',
+                     cpp_args: '-DALLOW_EXPERIMENTAL_API',  # For rte_event_maintain, in DPDK 22.11.
+                     dependencies: [gbench, tutti_private, quiet_eal, cli11]), timeout: 300)

@@ -2,66 +2,13 @@
 // DPDK's own ways of giving each flow one thread at a time, in order.
 #include <string>
 
-#include <rte_dev.h>
 #include <rte_distributor.h>
-#include <rte_service.h>
-#include <rte_service_component.h>
 
-extern "C" {  // DPDK 24.11 leaves most of this header with C++ linkage.
-#include <rte_eventdev.h>
-}
-
+#include "bench/event_device.hpp"
 #include "bench/flows/rig.hpp"
 
 namespace tutti::bench {
 namespace {
-
-constexpr std::int32_t in_flight = 1024;
-constexpr unsigned most_events = 128;  // In one call. Neither device takes more.
-
-/// One atomic queue, which ports 0 and 1 serve. A new device for each run: one that is reconfigured
-/// keeps count of its old events.
-class event_device {
-public:
-    explicit event_device(const char* name) : name_{name} {
-        const rte_event_dev_config config{.nb_events_limit = 4096,
-                                          .nb_event_queues = 1,
-                                          .nb_event_ports = 2,
-                                          .nb_event_queue_flows = 1024,
-                                          .nb_event_port_dequeue_depth = most_events,
-                                          .nb_event_port_enqueue_depth = most_events};
-        const rte_event_queue_conf queue{.nb_atomic_flows = 1024,
-                                         .schedule_type = RTE_SCHED_TYPE_ATOMIC};
-        const rte_event_port_conf port{in_flight, most_events, most_events};
-        started = rte_eal_hotplug_add("vdev", name, "") == 0 &&
-                  rte_event_dev_configure(0, &config) == 0 &&
-                  rte_event_queue_setup(0, 0, &queue) == 0;
-        for (const std::uint8_t id : {0, 1}) {
-            started = started && rte_event_port_setup(0, id, &port) == 0 &&
-                      rte_event_port_link(0, id, nullptr, nullptr, 0) == 1;
-        }
-        if (std::uint32_t id = 0; rte_event_dev_service_id_get(0, &id) == 0) {
-            scheduler = id;
-            rte_service_runstate_set(id, 1);
-            rte_service_set_runstate_mapped_check(id, 0);
-        }
-        started = started && rte_event_dev_start(0) == 0;
-    }
-
-    ~event_device() {
-        rte_event_dev_stop(0);
-        rte_eal_hotplug_remove("vdev", name_);
-        if (scheduler) {
-            rte_service_component_unregister(*scheduler);  // The PMD leaves it.
-        }
-    }
-
-    bool started;
-    std::optional<std::uint32_t> scheduler;
-
-private:
-    const char* name_;
-};
 
 /// Order needs one producer.
 class injector {
