@@ -60,4 +60,4 @@ def stock(lab: Lab, launcher: Sequence[str] = (), lcores: int = 1, port: str = "
 
 
 def ours(lab: Lab, threads: int = 1, **given: object) -> Point:
-    return lab.fwd(NULL_PORT, **{"threads": threads, "poll": "busy", **given})
+    return lab.fwd(NULL_PORT, **{"threads": threads, "poll": "busy", "rxq": 1, **given})

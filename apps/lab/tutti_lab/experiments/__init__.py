@@ -13,6 +13,7 @@ Experiment = Callable[[Lab], Sequence[View]]
 
 EXPERIMENTS: dict[str, Experiment] = {
     "ratios": goals.ratios,
+    "home-queues": goals.home_queues,
     "cpu-load": sleeping.cpu_load,
     "cpu-latency": sleeping.cpu_latency,
     "target": sleeping.target,

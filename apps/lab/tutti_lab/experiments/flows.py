@@ -62,7 +62,7 @@ def unbalanced(lab: Lab) -> Sequence[View]:
     """
     source = lab.source(0.6 * lab.threads * 1e6, zipf="1.35")
     contenders: dict[str, dict[str, object]] = {
-        "adaptive, any thread on any queue": {"rxq": 3},
+        "adaptive, with home queues": {"rxq": 3},
         "a spinning thread for each queue": {"share": "rss", "threads": 3, "poll": "busy"},
         **lab.pick({"metronome": {"rxq": 3, "threads": 3, "poll": "metronome", "vacation": "75us"},
                     "adaptive, on one queue": {}}, {})}

@@ -9,15 +9,18 @@ from ..figures import Point, at_equal, best_of, ratio
 from ..lab import Lab
 from ..theory import BIMODAL, EXPONENTIAL, Work
 from ..views import Cell, Goal, Table, View
+from .sleeping import TARGET_US
 
 Row = Sequence[Cell]
-UNITS = {"mpps": "Mpps", "p99": "p99 us", "gbps": "Gbit/s"}
+UNITS = {"mpps": "Mpps", "p99": "p99 us", "gbps": "Gbit/s", "cpu": "cores"}
+HEADING = "Median [95% interval], or (lowest to highest)"
+COLUMNS = ["Comparison", "Tutti", "Peer", "Ratio", "Goal"]
 
 
 def versus(what: str, metric: str, ours: Point, peers: Sequence[Point], bound: float) -> Row:
     value = ratio(metric, ours, peers)
     return [f"{what} ({UNITS[metric]})", ours[metric], lambda: best_of(metric, peers)[metric](),
-            value, Goal(value, bound, at_most=metric == "p99")]
+            value, Goal(value, bound, at_most=metric in ("p99", "cpu"))]
 
 
 def rates(lab: Lab) -> list[Row]:
@@ -94,5 +97,45 @@ def ratios(lab: Lab) -> Sequence[View]:
             rows += more(lab)
         except Skipped as reason:
             rows.append([what, "", "", "", f"skipped: {reason}"])
-    return [Table("Median [95% interval], or (lowest to highest)",
-                  ["Comparison", "Tutti", "Peer", "Ratio", "Goal"], rows, printed=True)]
+    return [Table(HEADING, COLUMNS, rows, printed=True)]
+
+
+def home_rates(lab: Lab) -> list[Row]:
+    def against_rss(what: str, work: str, bound: float, flows: int | None = None,
+                    **given: object) -> Row:
+        source = lab.source("max", synth="constant", flows=flows)
+        both = {"threads": 2, "work": f"fixed:{work}", "poll": "busy"}
+        return versus(f"{what}, {work} / rss", "mpps", lab.fwd(source, rxq=2, **both, **given),
+                      [lab.fwd(source, share="rss", **both)], bound)
+    return [against_rss("Even flows", "25ns", 0.97), against_rss("Even flows", "100ns", 0.98),
+            against_rss("Even flows, ordered", "100ns", 0.94, ordered=True),
+            against_rss("One flow", "1us", 1.9, flows=1)]
+
+
+def home_asleep(lab: Lab, rate: float, work: str) -> list[Row]:
+    """The peer's latency shows whether RSS serves that load within the target."""
+    source = lab.source(rate, synth="poisson")
+    ours, hashed = (lab.fwd(source, threads=2, rxq=2, work=work, share=share)
+                    for share in ("corec", "rss"))
+    what = f"Asleep, {rate / 1e3:,.0f} kpps, {work}"
+    held = ours.derive(lambda sample: sample["typical"] / TARGET_US, "typical")
+    return [[f"{what} (reordered %)", ours["reordered_percent"], "", "",
+             Goal(ours["reordered_percent"], 0.5, at_most=True, unit="%")],
+            [f"{what} (typical us) / target", ours["typical"], hashed["typical"], held,
+             Goal(held, 1.1, at_most=True)]]
+
+
+def home_queues(lab: Lab) -> Sequence[View]:
+    """Home queues, beside their goals.
+
+    Two threads with a queue each, which help each other, against plain RSS, which does not. Rates
+    are with every queue kept full and no sleeping. The other rows have Poisson arrivals and the
+    default poller.
+    """
+    loads = [(100e3, "fixed:100ns"), (1e6, "fixed:100ns"), (4e6, "fixed:100ns"),
+             (1e6, "fixed:1us"), (200e3, "exp:5us")]
+    many, one = (lab.fwd(lab.source(100e3, synth="poisson"), threads=2, rxq=n) for n in (32, 1))
+    rows = [*home_rates(lab),
+            *(row for load in lab.pick(loads, loads[:1]) for row in home_asleep(lab, *load)),
+            versus("32 queues / 1, at 100 kpps", "cpu", many, [one], 1.5)]
+    return [Table(HEADING, COLUMNS, rows, printed=True)]

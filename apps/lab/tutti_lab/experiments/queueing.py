@@ -2,12 +2,13 @@
 """One queue for all threads against a queue for each: COREC's question."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 
 from ..figures import Point, Value, exactly, ratio
 from ..lab import Lab
 from ..theory import BIMODAL, EXPONENTIAL, FIXED, Work, ideal_latencies
-from ..views import Line, Map, Plot, View
+from ..views import Line, Map, Plot, Table, View
 from .sleeping import TARGET_US
 
 SHARES = ["corec", "corec-paper", "lock", "rss", "dispatch", "single"]
@@ -70,42 +71,54 @@ def latency(lab: Lab) -> Sequence[View]:
 def sharing(lab: Lab) -> Sequence[View]:
     """Where sharing wins and loses.
 
-    A shared queue's latency over that of a hashed queue for each thread, with Poisson arrivals and
-    busy threads. Blue is a win. Load counts the work alone, so with the cheapest packets the cost
-    of receiving them can take both past their capacity.
+    Tutti's latency over that of a hashed queue for each thread, with Poisson arrivals and busy
+    threads: first with home queues, and then with one queue that all share. Blue is a win. Load
+    counts the work alone, so with the cheapest packets the cost of receiving them can take both
+    past their capacity.
     """
     lab.note_if_crowded(lab.threads)
-    loads = lab.pick([0.3, 0.5, 0.7, 0.85], [0.5])
+    loads = lab.pick([0.3, 0.5, 0.7, 0.8, 0.85], [0.5])
     times: list[float] = lab.pick([0.2, 0.5, 1, 2, 5], [1, 5])
     works = [Work(shape, us) for shape in lab.pick(["fixed", "exp"], ["exp"]) for us in times]
+    labels = {work: f"{work.shape} {work.usual_us:g} µs" for work in works}
 
     def run(work: Work, load: float, **given: object) -> Point:
         return lab.fwd(lab.source(work.rate(load, lab.threads), synth="poisson"), work=work,
                        **given)
 
-    def against_rss(metric: str, ring: int, work: Work, load: float) -> Value:
-        ours, hashed = (run(work, load, share=share, poll="busy", ring=ring)
-                        for share in ("corec", "rss"))
+    def busy(work: Work, load: float, queues: int) -> tuple[Point, Point]:
+        return run(work, load, rxq=queues, poll="busy"), run(work, load, share="rss", poll="busy")
+
+    def against_rss(metric: str, queues: int, work: Work, load: float) -> Value:
+        ours, hashed = busy(work, load, queues)
         return ratio(metric, ours, [hashed])
 
     def against_target(work: Work, load: float) -> Value:
-        ours, busy = run(work, load), run(work, load, share="corec", poll="busy", ring=4096)
-        return ours.against(busy, "typical", lambda asleep, awake: asleep / max(TARGET_US, awake))
+        ours, awake = run(work, load, rxq=lab.threads), busy(work, load, lab.threads)[0]
+        return ours.against(awake, "typical", lambda own, least: own / max(TARGET_US, least))
 
     def drawn(name: str, title: str, panels: dict[str, Callable[[Work, float], Value]]) -> Map:
-        return Map(name, title, "Load", [f"{load:.0%}" for load in loads],
-                   [f"{work.shape} {work.usual_us:g} µs" for work in works],
+        return Map(name, title, "Load", [f"{load:.0%}" for load in loads], list(labels.values()),
                    {label: [[cell(work, load) for load in loads] for work in works]
                     for label, cell in panels.items()})
-    rings = {"sharing": 4096} if lab.settings.quick else {"sharing": 4096, "sharing-large": 16384}
-    maps = [drawn(name, f"Latency of a shared queue over RSS's: {lab.threads} threads, "
-                        f"{ring:,} slots",
-                  {title: functools.partial(against_rss, metric, ring)
+
+    def row(work: Work, load: float) -> list[str | Value]:
+        ours, hashed = busy(work, load, lab.threads)
+        return [labels[work], f"{load:.0%}", hashed["p50"],
+                ours.against(hashed, "p50", operator.sub),
+                *(ratio(metric, ours, [hashed]) for metric in ("p50", "p90"))]
+    maps = [drawn(name, f"Latency of {what} over RSS's: {lab.threads} threads",
+                  {title: functools.partial(against_rss, metric, queues)
                    for title, metric in [("Median", "p50"), ("p90", "p90"), ("p99", "p99")]})
-            for name, ring in rings.items()]
-    return [*maps, drawn("sharing-asleep", "The default poller on a shared queue",
-                         {"Typical latency over the target, or over busy's if that is higher":
-                          against_target})]
+            for name, what, queues in [("sharing-home", "home queues", lab.threads),
+                                       ("sharing", "a shared queue", 1)]]
+    return [*maps,
+            drawn("sharing-asleep", "The default poller on home queues",
+                  {"Typical latency over the target, or over busy's if that is higher":
+                   against_target}),
+            Table("Home queues against RSS",
+                  ["Work", "Load", "RSS's median (µs)", "Added to it (µs)", "Median", "p90"],
+                  [row(work, load) for work in works for load in loads], printed=True)]
 
 
 def many_cores(lab: Lab) -> Sequence[View]:
