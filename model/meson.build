@@ -1,4 +1,5 @@
-poll_sources += files('sleep/estimator.cpp', 'sleep/plan.cpp')
+plan_sources = files('sleep/estimator.cpp', 'sleep/plan.cpp')
+poll_sources += plan_sources
 
 # For tutti-model and the tests. The installed libraries do not carry it.
 simulator_sources = files('formulas.cpp', 'simulator.cpp')

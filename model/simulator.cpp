@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <deque>
 #include <numeric>
+#include <random>
 #include <stdexcept>
 #include <string>
 
-#include "model/claim_size.hpp"
-#include "model/sleep/adaptive.hpp"
+#include "model/schedule/schedule.hpp"
+#include "model/simulated_sync.hpp"
 #include "model/sleep/metronome.hpp"
 
 namespace tutti::model {
@@ -16,13 +17,6 @@ namespace {
 
 constexpr double ms = 1e6;
 constexpr double second = 1e9;
-
-/// One thread runs at a time here, so a flag will do.
-struct flag_lock {
-    bool take() noexcept { return !std::exchange(held, true); }
-    void give() noexcept { held = false; }
-    bool held = false;
-};
 
 template <class T>
 double quantile(std::vector<T>& samples, double share) {
@@ -34,27 +28,31 @@ double quantile(std::vector<T>& samples, double share) {
     return *at;
 }
 
-/// A device's ring, and the cache line that its claims pass between cores.
 struct device_ring {
+    /// A claim whose packets are still being worked on, and have not been overtaken.
+    struct in_hand {
+        double done;
+        std::size_t packets;
+    };
+
     std::deque<double> arrivals;
-    double cursor_free_at = 0;
+    std::vector<in_hand> claims;
+    simulated_line cursor;
+    std::uint64_t last_claimer = 0;
 };
 
 struct thread {
-    explicit thread(unsigned threads) noexcept : claims{threads} {}
+    enum class doing { working, idling, sleeping, blocked, waking };
 
-    enum class doing { deciding, polling, sleeping, blocked, waking };
-
-    doing state = doing::deciding;
+    doing state = doing::working;
     double due = 0;  // When it next acts.
     double asleep_since = 0;
     double next_preemption = never;
-    std::int64_t timer_ahead = 0;  // The deadline that it has announced.
-    bool timer_was_set = false;    // For this sleep.
-    bool early = false;
-    poll_result brought;
-    unsigned empty_polls = 0;
-    claim_size claims;
+    std::int64_t deadline = roused;  // Of this sleep.
+    std::int64_t timer_ahead = 0;    // The deadline that it has announced.
+    bool timer_was_set = false;      // For this sleep.
+    bool called = false;             // While it was awake, so that its next sleep is skipped.
+    unsigned idle_turns = 0;
 };
 
 /// The rings, the threads and the clock: the host of every policy.
@@ -66,8 +64,10 @@ public:
           arrivals_{setup.offered, setup.seed},
           random_{~setup.seed},
           rings_(setup.aim.queues),
-          threads_(setup.aim.threads, thread{setup.aim.threads}),
+          threads_(setup.aim.threads),
+          pick_{setup.offered.weights.begin(), setup.offered.weights.end()},
           awake_{setup.aim.threads} {
+        acting = {};
         result_.timeline.resize(static_cast<std::size_t>(end_ / ms) + 1);
         for (thread& each : threads_) {
             each.due = random_.uniform() * 1000;
@@ -79,35 +79,22 @@ public:
     [[nodiscard]] std::int64_t now() const noexcept { return std::llround(now_ + second); }
     [[nodiscard]] bool can_block() const noexcept { return setup_.has_interrupt; }
 
-    [[nodiscard]] queue_depth depth() const noexcept {
-        queue_depth depth;
-        for (const device_ring& each : rings_) {
-            depth.total += each.arrivals.size();
-            depth.fullest = std::max<std::uint32_t>(depth.fullest, each.arrivals.size());
-        }
-        return setup_.shows_backlog ? depth : queue_depth{};
+    [[nodiscard]] static bool has_more(unsigned /*queue*/) noexcept { return false; }
+
+    [[nodiscard]] queue_depth depth(unsigned queue) const noexcept {
+        rings_[queue].cursor.read();
+        const std::uint32_t packets = setup_.shows_backlog ? rings_[queue].arrivals.size() : 0;
+        return {packets, packets};
     }
 
-    /// The longest asleep goes first, as with a futex.
-    void call_for_help() noexcept {
-        thread* first = nullptr;
-        for (thread& each : threads_) {
-            if (each.state == thread::doing::sleeping &&
-                (first == nullptr || each.asleep_since < first->asleep_since)) {
-                first = &each;
-            }
-        }
-        if (first != nullptr) {
-            rouse(*first);
-            owed_ += setup_.host.rouse_cost;
-        }
-    }
-
-    void wake_all() noexcept {
-        for (thread& each : threads_) {
-            if (each.state == thread::doing::sleeping || each.state == thread::doing::blocked) {
-                rouse(each);
-            }
+    void wake(unsigned index) noexcept {
+        thread& theirs = threads_[index];
+        if (theirs.state == thread::doing::sleeping || theirs.state == thread::doing::blocked) {
+            theirs.deadline = roused;
+            leave_sleep(theirs);
+            acting.owed += setup_.host.rouse_cost;
+        } else {
+            theirs.called = theirs.state != thread::doing::waking;
         }
     }
 
@@ -129,9 +116,14 @@ public:
     outcome finish();
 
 private:
+    unsigned next_queue() {
+        const bool even = setup_.offered.weights.empty();
+        return rings_.size() == 1 ? 0 : even ? random_.below(rings_.size()) : pick_(random_);
+    }
+
     void admit() {
         for (; arrivals_.next() <= now_; arrivals_.advance()) {
-            auto& slots = rings_[rings_.size() == 1 ? 0 : random_.below(rings_.size())].arrivals;
+            auto& slots = rings_[next_queue()].arrivals;
             ++result_.offered;
             if (slots.size() == setup_.aim.slots) {
                 ++result_.dropped;
@@ -148,65 +140,94 @@ private:
         if (self.state == thread::doing::sleeping || self.state == thread::doing::blocked) {
             return leave_sleep(self);
         }
+        acting = {std::uint64_t{1} << (&self - threads_.data()), now_, setup_.host.line_transfer};
         if (self.state == thread::doing::waking) {
             count_wakeup();
-            policy.woke(*this, self.early);
-        } else if (self.state == thread::doing::polling) {
-            policy.polled(*this, self.brought);
+            policy.woke(*this, self.deadline);
         }
+        self.state = thread::doing::working;
         const step next = policy.next(*this);
         if (next.what == step::kind::poll) {
-            poll(self, rings_[next.queue]);
+            poll(self, policy, next);
         } else if (next.what == step::kind::pause) {
-            self.state = thread::doing::deciding;
+            idle(self, setup_.host.poll_cost / 4);
         } else {
             enter_sleep(self, next);
         }
+        if (acting.stirred) {
+            stir();
+        }
     }
 
-    std::size_t claim_room(thread& self, const device_ring& from) const {
-        if (!setup_.fair_claims || threads_.size() == 1) {
-            return setup_.burst;
+    /// As in the worker, the policy hears of a claim before its packets are worked on.
+    template <class Policy>
+    void poll(thread& self, Policy& policy, const step& chosen) {
+        device_ring& from = rings_[chosen.queue];
+        const std::uint32_t room = std::min(setup_.burst, setup_.fair_claims ? chosen.most : ~0U);
+        const auto received = std::min<std::uint32_t>(from.arrivals.size(), room);
+        received > 0 ? pass_lines(from) : from.cursor.read();
+        policy.polled(*this, {received, room});
+        if (received == 0) {
+            return idle(self, setup_.host.poll_cost);
         }
-        return self.claims.next(setup_.burst,
-                                [&] { return setup_.shows_backlog ? from.arrivals.size() : 0; });
-    }
-
-    /// What a claim pays because other threads are awake too. It waits its turn for the cursor's
-    /// cache line, and then fetches the lines of the slots and counters that others wrote.
-    double contention(device_ring& from) const noexcept {
-        constexpr double other_lines = 2;
-        if (awake_ < 2) {
-            return 0;
-        }
-        from.cursor_free_at = std::max(from.cursor_free_at, now_) + setup_.host.line_transfer;
-        return from.cursor_free_at - now_ + other_lines * setup_.host.line_transfer;
-    }
-
-    void poll(thread& self, device_ring& from) {
-        self.state = thread::doing::polling;
-        const std::size_t room = claim_room(self, from);
-        const std::size_t received = std::min(from.arrivals.size(), room);
-        self.brought = {received, received == room};
-        self.empty_polls = received == 0 ? self.empty_polls + 1 : 0;
-        double cost = setup_.host.poll_cost + std::exchange(owed_, 0);
-        if (received > 0) {
-            cost += contention(from) + setup_.work(received, random_) +
-                    setup_.host.packet_cost * received;
-            if (self.claims.wants_timing()) {
-                self.claims.timed(std::llround(cost), received);
-            }
-        } else if (self.empty_polls > 2 * rings_.size()) {
-            // It is spinning: skip the polls that must be empty.
-            constexpr double longest_skip = 5'000;
-            cost = std::max(cost, std::min(arrivals_.next() - now_, longest_skip));
-        }
-        self.claims.finished(received, received < room);
-        charge(cost);
-        self.due = despite_preemption(self, now_ + cost);
+        self.idle_turns = 0;
+        spend(self, setup_.host.poll_cost + setup_.work(received, random_) +
+                        setup_.host.packet_cost * received);
+        result_.helped += chosen.helps ? received : 0;
+        std::erase_if(from.claims, [&](const device_ring::in_hand& earlier) {
+            result_.reordered += earlier.done > self.due ? earlier.packets : 0;
+            return earlier.done > self.due || earlier.done < now_;
+        });
+        from.claims.push_back({self.due, received});
         for (std::size_t taken = 0; taken < received; ++taken) {
             deliver(self, from.arrivals.front());
             from.arrivals.pop_front();
+        }
+    }
+
+    /// A claim needs the cursor's line, and the lines of the slots and counters that another wrote.
+    static void pass_lines(device_ring& from) noexcept {
+        constexpr double other_lines = 2;
+        from.cursor.write();
+        if (std::exchange(from.last_claimer, acting.bit) != acting.bit) {
+            acting.owed += other_lines * acting.line_transfer;
+        }
+    }
+
+    void spend(thread& self, double time) noexcept {
+        charge(time + acting.owed);
+        self.due = despite_preemption(self, now_ + time + acting.owed);
+    }
+
+    /// A thread that is spinning skips the turns that must find nothing.
+    void idle(thread& self, double time) noexcept {
+        constexpr double longest_skip = 5'000;
+        spend(self, time);
+        const double until = std::min(arrivals_.next(), now_ + longest_skip);
+        if (++self.idle_turns > rings_.size() + 4 && until > self.due && !can_be_reached(self)) {
+            charge(until - self.due);
+            self.due = until;
+            self.state = thread::doing::idling;
+        }
+    }
+
+    /// Whether packets wait in a queue of the thread's own home.
+    [[nodiscard]] bool can_be_reached(const thread& self) const noexcept {
+        for (std::size_t queue = &self - threads_.data(); queue < rings_.size();
+             queue += threads_.size()) {
+            if (!rings_[queue].arrivals.empty()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    void stir() noexcept {
+        for (thread& each : threads_) {
+            if (each.state == thread::doing::idling && each.due > now_ + acting.owed) {
+                charge(now_ + acting.owed - each.due);
+                each.due = now_ + acting.owed;
+            }
         }
     }
 
@@ -223,10 +244,18 @@ private:
     }
 
     void enter_sleep(thread& self, const step& next) {
+        if (std::exchange(self.called, false)) {
+            self.deadline = roused;
+            self.state = thread::doing::waking;
+            wakeups_ -= measuring() ? 1 : 0;
+            --awake_;
+            return;
+        }
         const double longest = setup_.aim.max_sleep > 0 ? setup_.aim.max_sleep : never;
         self.due = std::clamp(next.until - second, now_, now_ + longest);
         self.state = thread::doing::sleeping;
-        self.early = false;
+        self.deadline = std::llround(self.due + second);
+        charge(acting.owed);
         const std::int64_t announced = std::exchange(self.timer_ahead, next.then);
         self.timer_was_set = announced == next.until;
         if (announced != 0 && announced < now()) {
@@ -235,19 +264,14 @@ private:
         if (next.what == step::kind::block) {
             const double packet = waiting() > 0 ? now_ : arrivals_.next();
             self.state = thread::doing::blocked;
-            self.early = packet < self.due;
+            self.deadline = packet < self.due ? roused : self.deadline;
             self.due = std::min(self.due, packet);
         }
         self.asleep_since = now_;
-        self.empty_polls = 0;
+        self.idle_turns = 0;
         if (--awake_ == 0) {
             vacation_began_ = now_;
         }
-    }
-
-    void rouse(thread& self) noexcept {
-        self.early = true;
-        leave_sleep(self);
     }
 
     void leave_sleep(thread& self) noexcept {
@@ -298,7 +322,7 @@ private:
     random_bits random_;
     std::vector<device_ring> rings_;
     std::vector<thread> threads_;
-    double owed_ = 0;  // By the acting thread, for waking another.
+    std::discrete_distribution<unsigned> pick_;
 
     outcome result_;
     std::vector<float> latencies_;
@@ -341,30 +365,39 @@ auto one_for_each_thread(const scenario& setup, Make make) {
     return policies;
 }
 
-template <class Make>
-outcome run_simple(const scenario& setup, Make make) {
+outcome run_metronome(const scenario& setup) {
     world host{setup};
-    auto policies = one_for_each_thread(setup, make);
+    metronome_shared<simulated_sync> team{setup.aim.threads, setup.aim.queues, setup.vacation,
+                                          setup.long_sleep};
+    auto policies = one_for_each_thread(setup, [&](unsigned index) {
+        return metronome_policy{team, index};
+    });
     host.run(policies);
     return host.finish();
 }
 
-outcome run_adaptive(const scenario& setup) {
+outcome run_schedule(const scenario& setup) {
     world host{setup};
     goal aim = setup.aim;
+    aim.rule = setup.poll == scenario::policy::busy    ? sleep_rule::never
+               : setup.poll == scenario::policy::fixed ? sleep_rule::fixed
+                                                       : sleep_rule::adaptive;
+    aim.fixed_sleep = static_cast<double>(setup.sleep);
     aim.dear_timer = setup.host.timer_saving > 0;
-    adaptive_shared<flag_lock> team{aim};
+    crew<simulated_sync> team{aim};
     auto policies = one_for_each_thread(setup, [&](unsigned index) {
-        return adaptive_policy{team, index, host.now()};
+        return schedule{team, index, host.now()};
     });
     if (setup.retarget_at != never) {
         host.run(policies, setup.retarget_at);
-        team.set_target(setup.new_target, aim.p99);
-        host.wake_all();
+        team.plans.set_target(setup.new_target, aim.p99);
+        for (unsigned index = 0; index < aim.threads; ++index) {
+            host.wake(index);
+        }
     }
     host.run(policies);
     outcome result = host.finish();
-    const verdict judged = team.so_far();
+    const verdict judged = team.plans.so_far();
     result.limit = judged.usual_limit;
     result.out_of_reach = judged.out_of_reach;
     result.target_met = judged.target_met;
@@ -382,6 +415,10 @@ void check(const scenario& setup) {
         throw std::invalid_argument(
             "a simulation needs queues, slots, a burst, the cost of a "
             "wake-up and a duration, and one of them is 0");
+    }
+    if (const auto& weights = setup.offered.weights;
+        !weights.empty() && weights.size() != setup.aim.queues) {
+        throw std::invalid_argument("the traffic has weights, so give one for each queue");
     }
     if (setup.poll == scenario::policy::metronome && setup.aim.threads < setup.aim.queues) {
         throw std::invalid_argument("metronome needs a thread for each queue; add threads");
@@ -401,22 +438,7 @@ double outcome::mean_between(std::size_t from_ms, std::size_t to_ms) const {
 
 outcome simulate(const scenario& setup) {
     check(setup);
-    const auto order = [&](unsigned index) { return round_robin{setup.aim.queues, index}; };
-    switch (setup.poll) {
-        case scenario::policy::busy:
-            return run_simple(setup, [&](unsigned index) { return busy_policy{order(index)}; });
-        case scenario::policy::fixed:
-            return run_simple(setup, [&](unsigned index) {
-                return fixed_policy{order(index), setup.sleep};
-            });
-        case scenario::policy::metronome: {
-            metronome_shared<flag_lock> team{setup.aim.threads, setup.aim.queues, setup.vacation,
-                                             setup.long_sleep};
-            return run_simple(setup, [&](unsigned index) { return metronome_policy{team, index}; });
-        }
-        default:
-            return run_adaptive(setup);
-    }
+    return setup.poll == scenario::policy::metronome ? run_metronome(setup) : run_schedule(setup);
 }
 
 }  // namespace tutti::model

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// A seeded discrete-event simulation of threads that drain rings. The policies and the controller
+// A seeded discrete-event simulation of threads that drain rings. The schedule and the plan
 // are the ones that ship; the clock, the rings and the kernel are simulated, and each thread has a
 // core to itself. All times are nanoseconds.
 #pragma once
@@ -35,7 +35,7 @@ struct scenario {
 
     machine host;
     unsigned burst = 32;
-    bool fair_claims = true;    ///< Size claims as fair_share does.
+    bool fair_claims = true;    ///< Size claims as the schedule says.
     bool shows_backlog = true;  ///< The device tells how many packets wait.
     bool has_interrupt = false;
 
@@ -66,6 +66,8 @@ struct outcome {
     std::uint64_t delivered = 0;
     std::uint64_t dropped = 0;
     std::uint64_t waiting = 0;
+    std::uint64_t helped = 0;           ///< Delivered by a thread that did not own their queue.
+    std::uint64_t reordered = 0;        ///< Delivered after a later packet of their queue.
     std::uint32_t deepest_backlog = 0;  ///< In any one ring.
 
     latency_summary latency;

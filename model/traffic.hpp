@@ -27,6 +27,8 @@ struct traffic {
     shape form = shape::poisson;
     std::vector<phase> phases{{0, 100e3}};  ///< In order, the first from 0.
 
+    std::vector<double> weights;  ///< Of the queues, if their shares are not even.
+
     /// recorded: the gaps between packets, over their mean. They repeat.
     std::shared_ptr<const std::vector<double>> gaps;
 };

@@ -60,7 +60,9 @@ public:
     }
 
     position claimed() const noexcept override { return protocol_.claimed(); }
-    bool exhausted() const noexcept override { return ring_.ended_at(claimed()); }
+    bool exhausted() const noexcept override {
+        return ring_.has_end() && ring_.ended_at(claimed());
+    }
     bool stamps_arrivals() const noexcept override { return !ring_.saturated(); }
     rte_mempool* pool() const noexcept override { return pool_; }
     std::uint32_t slots() const noexcept override { return ring_.slots(); }

@@ -90,6 +90,10 @@ public:
 
     void publish(position /*posted*/) const noexcept {}
 
+    /// Asking this first spares a look at the claims' cache line. Relaxed: ended_at() reads it
+    /// again.
+    [[nodiscard]] bool has_end() const noexcept { return end_.load(ring::relaxed) != endless; }
+
     /// Whether the run is over once `claimed` is reached. One cut short by its duration lasts it.
     [[nodiscard]] bool ended_at(position claimed) const noexcept {
         // [end] Acquire; pairs with arm().

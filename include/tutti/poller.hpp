@@ -40,6 +40,9 @@ struct poll_options {
 
     /// No call sleeps or blocks for longer, so that the loop can run timers. 0 for no limit.
     std::chrono::nanoseconds max_sleep = std::chrono::milliseconds{1};
+
+    /// A queue that stays full sends away the helpers that it is faster without.
+    bool stand_aside = true;
 };
 
 struct poll_status {
@@ -61,6 +64,9 @@ struct poll_status {
     std::string_view remedy;  ///< And what would help.
 
     std::optional<latency_summary> latency;  ///< Where it is measured.
+
+    std::uint64_t own = 0;     ///< Packets that threads took from queues that they owned.
+    std::uint64_t helped = 0;  ///< Packets that they took from other threads' queues.
 };
 
 /// What a program knows, and its poller cannot see.
@@ -69,7 +75,20 @@ struct poll_evidence {
     bool transmit_stuck = false;  ///< Many packets have had to wait for a full TX queue.
 };
 
-/// Decides when the threads that drain some queues sleep. Any thread may make these calls.
+/// The poll that a thread should make next. It is false if there is none.
+struct turn {
+    unsigned queue = 0;
+    std::uint32_t most = 0;  ///< The largest claim that leaves other threads their share.
+    bool helps = false;      ///< The queue is another thread's.
+
+    explicit operator bool() const noexcept { return most > 0; }
+};
+
+/// Decides which queue each thread polls, and when it sleeps. Any thread may make these calls.
+///
+/// Queue n has its home at the pacer whose index is n modulo `threads`. A pacer polls its own
+/// queues, and another's only while that asks for help, or its owner is asleep or has stopped
+/// polling. The metronome policy has no homes.
 class TUTTI_API poller {
 public:
     /// Every thread may drain every one of `queues`, which must outlive the poller. Throws
@@ -123,7 +142,7 @@ private:
 ///     }
 class TUTTI_API pacer {
 public:
-    explicit pacer(poller& shared);
+    explicit pacer(poller& shared);         ///< Takes the least index that is free.
     pacer(poller& shared, unsigned index);  ///< From 0 to its `threads` - 1.
     ~pacer();
 
@@ -131,11 +150,15 @@ public:
     /// the only call that sleeps, and only after pace(0) or after it has returned nothing: a loop
     /// that sends what it holds on both occasions never sleeps on a packet.
     [[nodiscard]] std::optional<unsigned> next() noexcept {
-        const int queue = next_index();
-        return queue >= 0 ? std::optional<unsigned>{queue} : std::nullopt;
+        const turn chosen = choose();
+        return chosen ? std::optional{chosen.queue} : std::nullopt;
     }
 
-    /// Reports what that poll brought.
+    /// As next(), with the size of the claim. Every round of empty polls ends with a false turn.
+    [[nodiscard]] turn choose() noexcept;
+
+    /// Reports what that poll brought. Where the queue is concurrent(), help comes sooner if this
+    /// is called before the packets are processed.
     void pace(std::size_t received) noexcept;
 
     /// With the most that it could have brought. That helps where the queue shows no backlog.
@@ -145,8 +168,6 @@ public:
     void wake_by(std::chrono::steady_clock::time_point time) noexcept;
 
 private:
-    int next_index() noexcept;  // An int comes back in a register, and an optional by the stack.
-
     struct state;
     std::unique_ptr<state> state_;
 };

@@ -60,6 +60,9 @@ public:
     [[nodiscard]] bool has_more() const noexcept override;
     [[nodiscard]] stall stalled() const noexcept override;
 
+    /// Whether both refer to the same queue.
+    bool operator==(const rx_queue& other) const noexcept { return state_ == other.state_; }
+
 private:
     friend class sequencer;
     struct state;

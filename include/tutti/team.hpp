@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Threads that drain the same queues. Each of them runs a worker, from <tutti/worker.hpp>.
+//
+// Source n has its home at worker n modulo the number of threads. A worker claims from another's
+// source only while that asks for help, or its owner is asleep or has stopped polling.
 #pragma once
 
 #include <chrono>
@@ -26,7 +29,8 @@ struct destination {
     destination(tx_queue& queue) noexcept : queues{&queue, 1} {}
     destination(device& port) noexcept : queues{port.tx_queues()} {}
 
-    /// Threads take these in turn. In an ordered team sources do, and by flow, shards.
+    /// Thread n sends on queue n modulo their number. An ordered team picks the queue by source
+    /// instead, and a team that goes by flow picks it by shard.
     std::span<tx_queue> queues;
 
     /// A full queue is tried again until it has taken nothing for this long. Then packets are
@@ -45,7 +49,7 @@ struct team_options {
 
     unsigned threads = 0;        ///< 0 suits the machine, as plan_placement() does.
     std::vector<unsigned> cpus;  ///< If there are any, launch() pins its threads to these in turn.
-    poll_options poll;           ///< Its `threads` is ignored.
+    poll_options poll;           ///< Its `threads` and `stand_aside` are ignored.
     std::uint32_t burst = 32;    ///< The most packets in one burst, up to max_burst.
 
     /// Each source's packets leave in the order of their arrival. Nothing else may then receive
@@ -78,8 +82,9 @@ struct team_options {
     bool measure_latency = true;
     std::shared_ptr<latency_meter> latency;  ///< For teams that share a meter.
 
-    bool fair_shares = true;  ///< Size claims as fair_share does. Otherwise, take whole bursts.
-    bool stand_aside = true;  ///< A thread stops claiming while the others are faster without it.
+    bool fair_shares =
+        true;  ///< Size claims to share a queue fairly. Otherwise, take whole bursts.
+    bool stand_aside = true;  ///< As in poll_options.
 };
 
 /// Each packet that was passed to send(), consume() or drop() is in one of the five counts after
@@ -98,6 +103,9 @@ struct team_counters {
     // By flow: packets that shards dropped, and so were never received.
     std::uint64_t shard_full = 0;
     std::uint64_t stopped = 0;  ///< Left when the last worker ended.
+
+    /// Packets that workers claimed from sources that they did not own. The rest were their own.
+    std::uint64_t helped = 0;
 
     TUTTI_API team_counters& operator+=(const team_counters& more) noexcept;
 };
@@ -126,6 +134,7 @@ public:
     /// Exact once the workers have ended.
     [[nodiscard]] team_counters counters() const noexcept;
     [[nodiscard]] std::uint64_t received_by(unsigned index) const noexcept;
+    [[nodiscard]] std::uint64_t helped_by(unsigned index) const noexcept;
 
     [[nodiscard]] unsigned shards() const noexcept;                  ///< 0 unless it goes by flow.
     [[nodiscard]] shard_counters counters_of(unsigned shard) const;  ///< Throws config_error.

@@ -116,7 +116,8 @@ int tutti_team_stats_get(const tutti_team* team, tutti_team_stats* out) {
                            .tap_full = n.tap_full,
                            .window_full = n.window_full,
                            .shard_full = n.shard_full,
-                           .stopped = n.stopped});
+                           .stopped = n.stopped,
+                           .helped = n.helped});
     });
 }
 

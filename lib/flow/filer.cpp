@@ -33,7 +33,8 @@ void filer::retire() noexcept {
     }
 }
 
-filer::outcome filer::claim(unsigned source) noexcept {
+filer::outcome filer::claim(unsigned source, std::uint32_t most) noexcept {
+    most = std::min(most, most_claimed);
     auto& [queue, rings] = set_.sources_[source];
     view& known = views_[source];
     if (ring::distance(queue.claimed(), known.limit) < most_claimed) {
@@ -42,14 +43,13 @@ filer::outcome filer::claim(unsigned source) noexcept {
     outcome result;
     ticket last;
     do {
-        const batch got =
-            queue.receive(std::span{room_}.first(most_claimed - result.claimed), known.limit);
+        const batch got = queue.receive(std::span{room_}.first(most - result.claimed), known.limit);
         last = got.ticket;
         if (last.span > 0) {
             file(got, source, result.roused);
             result.claimed += last.span;
         }
-    } while (last.span >= pmd_burst && result.claimed < most_claimed);
+    } while (last.span >= pmd_burst && result.claimed < most);
 
     result.paused = result.claimed == 0 && ring::distance(last.first, known.limit) <= 0;
     if (!std::exchange(known.paused, result.paused) && result.paused &&

@@ -25,8 +25,8 @@ public:
     filer(const filer&) = delete;
     ~filer() { retire(); }
 
-    /// Takes in what the source has, up to most_claimed. It never waits.
-    outcome claim(unsigned source) noexcept;
+    /// Takes in what the source has, up to `most` and to most_claimed. It never waits.
+    outcome claim(unsigned source, std::uint32_t most) noexcept;
 
     /// Promises to claim no more.
     void retire() noexcept;

@@ -12,18 +12,16 @@
 #include "lib/poll/prompt_wakeups.hpp"
 #include "lib/poll/stall_watch.hpp"
 #include "lib/poll/timers_ahead.hpp"
+#include "model/schedule/schedule.hpp"
 
 namespace tutti {
 namespace {
 
-using adaptive_policy = model::adaptive_policy<ring::try_lock<>>;
-using metronome_policy = model::metronome_policy<ring::try_lock<>>;
-using any_policy =
-    std::variant<adaptive_policy, model::busy_policy, model::fixed_policy, metronome_policy>;
+using any_policy = std::variant<model::schedule<>, model::metronome_policy<>>;
 using kind = model::step::kind;
 
-/// With more threads than CPUs, a thread that has polled in vain this often lets another run: that
-/// one may have been preempted with packets in hand. It is some microseconds of polling.
+/// With more threads than CPUs, a thread with this many empty rounds in a row lets another run:
+/// that one may have been preempted with packets in hand. It is some microseconds of polling.
 constexpr unsigned yield_after = 64;
 
 constexpr unsigned none = ~0U;
@@ -33,57 +31,51 @@ constexpr unsigned none = ~0U;
 struct alignas(ring::cache_line) pacer::state {
     state(poller::state& shared, unsigned thread)
         : shared{shared},
-          policy{make_policy(shared, thread)},
+          seat{shared.seats[thread]},
+          policy{shared.options.policy == poll_policy::metronome
+                     ? any_policy{std::in_place_index<1>, shared.metronome, thread}
+                     : any_policy{std::in_place_index<0>, shared.crew, thread, now()}},
           exclusive{shared.queues.any_exclusive()},
           crowded{shared.options.threads > allowed_cpus().size()},
           calls{shared.room.calls(thread)} {
         if (shared.options.policy != poll_policy::busy) {
             prompt.emplace();
         }
-        if (shared.adaptive.aim.dear_timer) {
+        if (shared.crew.aim.dear_timer) {
             timers.emplace();
         }
     }
 
-    static any_policy make_policy(poller::state& shared, unsigned thread) {
-        const poll_options& options = shared.options;
-        const model::round_robin order{shared.queues.size(), thread};
-        switch (options.policy) {
-            case poll_policy::busy:
-                return model::busy_policy{order};
-            case poll_policy::fixed:
-                return model::fixed_policy{order, options.sleep.count()};
-            case poll_policy::metronome:
-                return metronome_policy{shared.metronome, thread};
-            default:
-                return adaptive_policy{shared.adaptive, thread, now_ns()};
+    /// The least index that is free, or else the last. The pacer's end gives it back.
+    static unsigned take_seat(poller::state& shared) noexcept {
+        for (unsigned index = 0;; ++index) {
+            std::atomic<unsigned>& pacers = shared.seats[index].pacers;
+            // [seat] Acquire; pairs with ~pacer().
+            if (pacers.fetch_add(1, ring::acquire) == 0 || index + 1 == shared.seats.size()) {
+                return index;
+            }
+            pacers.fetch_sub(1, ring::relaxed);  // Relaxed: we have written nothing there.
         }
     }
 
     // The policy's host.
     static std::int64_t now() noexcept { return now_ns(); }
-    model::queue_depth depth() noexcept {
-        const model::queue_depth found = shared.queues.depth();
-        const bool hidden = stalls.hides(found.total, [&] { return shared.queues.stalled(); });
-        fullest = hidden ? 0 : found.fullest;
+    model::queue_depth depth(unsigned queue) noexcept {
+        const model::queue_depth found = shared.queues.depth(queue);
+        const bool hidden =
+            stalls.hides(found.packets, [&] { return shared.queues.stalled(queue); });
+        fullest = std::max(fullest, hidden ? 0 : found.fill);
         return hidden ? model::queue_depth{} : found;
     }
+    bool has_more(unsigned queue) const noexcept { return shared.queues.has_more(queue); }
     bool can_block() const noexcept { return shared.queues.all_have_descriptors(); }
-    void call_for_help() noexcept { shared.room.wake_one(); }
+    void wake(unsigned thread) noexcept { shared.room.wake_thread(thread); }
 
     /// As std::visit, less the exception that it throws for a state that cannot arise here.
     template <class Visitor>
     auto with_policy(Visitor visit) noexcept {
-        if (auto* chosen = std::get_if<adaptive_policy>(&policy)) {
-            return visit(*chosen);
-        }
-        if (auto* chosen = std::get_if<model::busy_policy>(&policy)) {
-            return visit(*chosen);
-        }
-        if (auto* chosen = std::get_if<model::fixed_policy>(&policy)) {
-            return visit(*chosen);
-        }
-        return visit(*std::get_if<metronome_policy>(&policy));
+        auto* usual = std::get_if<0>(&policy);
+        return usual != nullptr ? visit(*usual) : visit(*std::get_if<1>(&policy));
     }
 
     [[gnu::noinline]] void wait(model::step step) noexcept {
@@ -111,10 +103,10 @@ struct alignas(ring::cache_line) pacer::state {
         const outcome result = step.what == kind::block ? shared.room.block(step.until, calls)
                                                         : shared.room.sleep(step.until, calls);
         fullest = 0;
-        chosen.woke(*this, result != outcome::timed_out);
+        chosen.woke(*this, result == outcome::timed_out ? step.until : model::roused);
         if (result != outcome::skipped) {
-            shared.wakeups.add_shared(1);
-            empty_polls = 0;
+            seat.wakeups.add(1);
+            idle_rounds = 0;
             woke_to_a_full_ring = fullest >= shared.queues.smallest_ring() / 8 * 7;
         }
         return result == outcome::timed_out;
@@ -123,8 +115,9 @@ struct alignas(ring::cache_line) pacer::state {
     /// Says what the user should know, now that the thread has nothing better to do.
     void look_back(std::int64_t now) noexcept {
         shared.say.stalled(stalls.idled(now, [&] { return shared.queues.stalled(); }));
-        if (std::holds_alternative<adaptive_policy>(policy)) {
-            shared.say.spinning(shared.adaptive.so_far().out_of_reach, shared.adaptive.target());
+        if (shared.options.policy == poll_policy::adaptive) {
+            shared.say.spinning(shared.crew.plans.so_far().out_of_reach,
+                                shared.crew.plans.target());
         }
         if (std::exchange(woke_to_a_full_ring, false)) {
             shared.say.woke_to_a_full_ring([&] { return shared.queues.overflowed() > 0; });
@@ -132,7 +125,7 @@ struct alignas(ring::cache_line) pacer::state {
     }
 
     [[gnu::noinline]] void idled() noexcept {
-        empty_polls = 0;
+        idle_rounds = 0;
         look_back(now());
         if (crowded) {
             sched_yield();
@@ -146,12 +139,14 @@ struct alignas(ring::cache_line) pacer::state {
     }
 
     poller::state& shared;
+    poller::state::seat& seat;
     any_policy policy;
     const bool exclusive;
     const bool crowded;
     unsigned held = none;
-    unsigned empty_polls = 0;
-    std::uint32_t fullest = 0;  // When the policy last asked.
+    unsigned idle_rounds = 0;
+    bool helps = false;         // In the poll that is under way.
+    std::uint32_t fullest = 0;  // Of those that the policy has asked about since it woke.
     bool woke_to_a_full_ring = false;
     std::int64_t wake_by_ns = INT64_MAX;
     poll::stall_watch stalls;
@@ -161,43 +156,46 @@ struct alignas(ring::cache_line) pacer::state {
 };
 
 pacer::pacer(poller& shared)
-    : pacer{shared, shared.state_->pacers_made.fetch_add(1, ring::relaxed)} {}
+    : state_{std::make_unique<state>(*shared.state_, state::take_seat(*shared.state_))} {}
 
 pacer::pacer(poller& shared, unsigned index)
-    : state_{std::make_unique<state>(*shared.state_, index % shared.state_->options.threads)} {}
+    : state_{std::make_unique<state>(*shared.state_, index % shared.state_->options.threads)} {
+    state_->seat.pacers.fetch_add(1, ring::acquire);  // [seat]
+}
 
 pacer::~pacer() {
     state_->give_queue();
-    if (auto* policy = std::get_if<metronome_policy>(&state_->policy)) {
-        policy->leave();
-    } else if (auto* adaptive = std::get_if<adaptive_policy>(&state_->policy)) {
-        adaptive->give_up_seat();
-        state_->call_for_help();
-    }
+    state_->with_policy([&](auto& policy) { policy.leave(*state_); });
+    state_->shared.room.wake_all();  // So that another takes its queues.
+    // [seat] Release; pairs with the next pacer's constructor.
+    state_->seat.pacers.fetch_sub(1, ring::release);
 }
 
-int pacer::next_index() noexcept {
+turn pacer::choose() noexcept {
     state& self = *state_;
     self.give_queue();  // In case the loop has skipped pace().
     const model::step step = self.with_policy([&](auto& policy) { return policy.next(self); });
     if (step.what != kind::poll) [[unlikely]] {
         if (step.what != kind::pause) {
             self.wait(step);
+        } else if (++self.idle_rounds >= yield_after) {
+            self.idled();
         }
-        return -1;
+        return {};
     }
+    self.helps = step.helps;
     if (self.exclusive) {
         if (!self.shared.queues.take(step.queue)) {
             pace(0);  // Another thread is seeing to it.
-            return -1;
+            return {};
         }
         self.held = step.queue;
     }
-    return static_cast<int>(step.queue);
+    return {step.queue, step.most, step.helps};
 }
 
 void pacer::pace(std::size_t received) noexcept {
-    pace(received, SIZE_MAX);
+    pace(received, 0);
 }
 
 void pacer::pace(std::size_t received, std::size_t room) noexcept {
@@ -205,12 +203,12 @@ void pacer::pace(std::size_t received, std::size_t room) noexcept {
     self.give_queue();
     if (received > 0) {
         self.stalls.progressed();
+        self.idle_rounds = 0;
+        (std::exchange(self.helps, false) ? self.seat.helped : self.seat.own).add(received);
     }
-    self.with_policy([&](auto& policy) { policy.polled(self, {received, received >= room}); });
-    self.empty_polls = received == 0 ? self.empty_polls + 1 : 0;
-    if (self.empty_polls >= yield_after + self.shared.queues.size()) [[unlikely]] {
-        self.idled();
-    }
+    const model::poll_result brought{static_cast<std::uint32_t>(received),
+                                     static_cast<std::uint32_t>(room)};
+    self.with_policy([&](auto& policy) { policy.polled(self, brought); });
 }
 
 void pacer::wake_by(std::chrono::steady_clock::time_point time) noexcept {

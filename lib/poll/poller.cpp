@@ -69,14 +69,20 @@ poll_options checked(const poll_options& options, std::size_t queues) {
 }
 
 model::goal goal_of(const poll_options& options, const poll::queue_set& queues) {
-    return {.target = static_cast<double>(options.target.count()),
+    using enum model::sleep_rule;
+    return {.rule = options.policy == poll_policy::adaptive ? adaptive
+                    : options.policy == poll_policy::busy   ? never
+                                                            : fixed,
+            .target = static_cast<double>(options.target.count()),
             .p99 = options.measure == latency_measure::p99,
             .peak_rate = options.peak_rate,
             .max_sleep = static_cast<double>(options.max_sleep.count()),
+            .fixed_sleep = static_cast<double>(options.sleep.count()),
             .threads = options.threads,
             .queues = queues.size(),
             .slots = queues.smallest_ring(),
-            .dear_timer = options.policy == poll_policy::adaptive && poll::timer_is_dear()};
+            .dear_timer = options.policy == poll_policy::adaptive && poll::timer_is_dear(),
+            .stand_aside = options.stand_aside};
 }
 
 }  // namespace
@@ -100,18 +106,28 @@ poller::state::state(const poll_options& chosen, const std::vector<pollable*>& w
       queues{watched, options.threads},
       metronome{options.threads, queues.size(), options.vacation.count(),
                 options.long_sleep.count()},
-      adaptive{goal_of(options, queues)},
-      room{queues, options.threads} {}
+      crew{goal_of(options, queues)},
+      room{queues, options.threads},
+      seats(options.threads) {}
+
+std::uint64_t poller::state::sum_of(stats::counter seat::*count) const noexcept {
+    std::uint64_t sum = 0;
+    for (const seat& each : seats) {
+        sum += (each.*count).get();
+    }
+    return sum;
+}
 
 poller::state::baseline poller::state::counts() const {
-    return {adaptive.packets(), queues.overflowed(), poll::throttlings("/")};
+    return {sum_of(&seat::own) + sum_of(&seat::helped), queues.overflowed(),
+            poll::throttlings("/")};
 }
 
 void poller::state::judge(poll_status& status) {
     const std::lock_guard held{judging};
-    const baseline now{adaptive.packets(), queues.overflowed()};
+    const baseline now{status.own + status.helped, queues.overflowed()};
     const double lost = now.overflowed - std::min(since.overflowed, now.overflowed);
-    poll::findings found{.estimated = adaptive.so_far(),
+    poll::findings found{.estimated = crew.plans.so_far(),
                          .seen = evidence ? evidence() : poll_evidence{},
                          .lost_share = lost / std::max(lost + (now.packets - since.packets), 1.0),
                          .throttled = [&] { return poll::throttlings("/") > since.throttlings; },
@@ -130,7 +146,7 @@ void poller::state::judge(poll_status& status) {
 poller::poller(const poll_options& options, std::vector<pollable*> queues)
     : state_{std::make_unique<state>(options, queues)} {
     if (options.policy == poll_policy::adaptive) {
-        state_->say.spinning(state_->adaptive.so_far().out_of_reach, state_->adaptive.target());
+        state_->say.spinning(state_->crew.plans.so_far().out_of_reach, state_->crew.plans.target());
         state_->steering = poll::steer(*this);
     }
     state_->listing = telemetry::list_poller(*this, options);
@@ -155,7 +171,7 @@ void poller::stop() noexcept {
 }
 
 void poller::set_target(nanoseconds target) {
-    set_target(target, state_->adaptive.p99() ? latency_measure::p99 : latency_measure::mean);
+    set_target(target, state_->crew.plans.p99() ? latency_measure::p99 : latency_measure::mean);
 }
 
 void poller::set_target(nanoseconds target, latency_measure measure) {
@@ -163,8 +179,8 @@ void poller::set_target(nanoseconds target, latency_measure measure) {
     const std::lock_guard held{state_->judging};
     state_->since = state_->counts();
     state_->retargeted = true;
-    state_->adaptive.set_target(static_cast<double>(target.count()),
-                                measure == latency_measure::p99);
+    state_->crew.plans.set_target(static_cast<double>(target.count()),
+                                  measure == latency_measure::p99);
     wake();
 }
 
@@ -174,7 +190,7 @@ void poller::check_against(std::function<poll_evidence()> measure) {
 }
 
 void poller::waited(nanoseconds time, std::size_t packets) noexcept {
-    auto& adaptive = state_->adaptive;
+    auto& adaptive = state_->crew.plans;
     if (time.count() > 0 || !adaptive.p99()) {  // The tail is made of packets that did wait.
         adaptive.deduct(state_->onward.note(static_cast<double>(time.count()), packets,
                                             adaptive.target(), adaptive.deducted()));
@@ -183,13 +199,17 @@ void poller::waited(nanoseconds time, std::size_t packets) noexcept {
 
 poll_status poller::status() const noexcept {
     const poll_options& options = state_->options;
-    poll_status status{.wakeups = state_->wakeups.get(), .paced_by = name_of(options.policy)};
+    poll_status status{.wakeups = state_->sum_of(&state::seat::wakeups),
+                       .paced_by = name_of(options.policy),
+                       .own = state_->sum_of(&state::seat::own),
+                       .helped = state_->sum_of(&state::seat::helped)};
     switch (options.policy) {
         case poll_policy::adaptive:
-            status.load = state_->adaptive.load();
-            status.beat = nanoseconds{state_->adaptive.vacation()};
-            status.target = nanoseconds{std::llround(state_->adaptive.target())};
-            status.measure = state_->adaptive.p99() ? latency_measure::p99 : latency_measure::mean;
+            status.load = state_->crew.plans.load();
+            status.beat = nanoseconds{state_->crew.plans.vacation()};
+            status.target = nanoseconds{std::llround(state_->crew.plans.target())};
+            status.measure =
+                state_->crew.plans.p99() ? latency_measure::p99 : latency_measure::mean;
             break;
         case poll_policy::busy:
             status.reason = "threads never slept";

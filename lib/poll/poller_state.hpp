@@ -10,9 +10,8 @@
 #include "lib/poll/onward_wait.hpp"
 #include "lib/poll/queue_set.hpp"
 #include "lib/poll/waiting_room.hpp"
-#include "lib/ring/try_lock.hpp"
 #include "lib/stats/counter.hpp"
-#include "model/sleep/adaptive.hpp"
+#include "model/schedule/duty.hpp"
 #include "model/sleep/metronome.hpp"
 
 namespace tutti {
@@ -20,20 +19,27 @@ namespace tutti {
 struct [[gnu::visibility("hidden")]] poller::state {
     state(const poll_options& chosen, const std::vector<pollable*>& watched);
 
+    /// What belongs to one index, and outlasts the pacers that have it.
+    struct alignas(ring::cache_line) seat {
+        std::atomic<unsigned> pacers{0};  // [seat] orders the counts of one pacer and the next.
+        stats::counter own;
+        stats::counter helped;
+        stats::counter wakeups;
+    };
+
+    [[nodiscard]] std::uint64_t sum_of(stats::counter seat::*count) const noexcept;
     void judge(poll_status & status);
 
     const poll_options options;
     poll::notices say;
     poll::queue_set queues;
-    model::metronome_shared<ring::try_lock<>> metronome;
-    alignas(ring::cache_line) model::adaptive_shared<ring::try_lock<>> adaptive;
+    model::metronome_shared<> metronome;
+    model::crew<> crew;
     alignas(ring::cache_line) poll::waiting_room room;
     alignas(ring::cache_line) poll::onward_wait onward;
-    stats::counter wakeups;
+    std::vector<seat> seats;              // By index.
     std::shared_ptr<const void> listing;  // In telemetry.
     std::shared_ptr<const void> steering;
-
-    std::atomic<unsigned> pacers_made{0};  // Relaxed: it publishes nothing.
 
     /// The counts from which status() judges.
     struct baseline {

@@ -43,16 +43,10 @@ std::uint32_t queue_set::backlog_of(entry& each) noexcept {
     return each.backlog.load(ring::relaxed);
 }
 
-model::queue_depth queue_set::depth() noexcept {
-    model::queue_depth depth;
-    for (entry& each : entries_) {
-        const std::uint64_t backlog = backlog_of(each);
-        depth.total += backlog;
-        depth.more = depth.more || (each.queue->concurrent() && each.queue->has_more());
-        depth.fullest =
-            std::max<std::uint32_t>(depth.fullest, backlog * smallest_ring_ / each.slots);
-    }
-    return depth;
+model::queue_depth queue_set::depth(unsigned index) noexcept {
+    const std::uint32_t packets = backlog_of(entries_[index]);
+    const std::uint64_t fill = std::uint64_t{packets} * smallest_ring_ / entries_[index].slots;
+    return {packets, static_cast<std::uint32_t>(fill)};
 }
 
 std::uint64_t queue_set::overflowed() const noexcept {

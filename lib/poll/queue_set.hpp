@@ -8,7 +8,7 @@
 #include <tutti/pollable.hpp>
 
 #include "lib/ring/try_lock.hpp"
-#include "model/sleep/goal.hpp"
+#include "model/sleep/policy.hpp"
 
 namespace tutti::poll {
 
@@ -38,12 +38,18 @@ public:
         }
     }
 
-    [[nodiscard]] model::queue_depth depth() noexcept;
+    [[nodiscard]] model::queue_depth depth(unsigned index) noexcept;
+    [[nodiscard]] bool has_more(unsigned index) const noexcept {
+        return !entries_[index].exclusive && entries_[index].queue->has_more();
+    }
 
     [[nodiscard]] std::uint64_t overflowed() const noexcept;
 
     /// That of the first queue that has one.
     [[nodiscard]] stall stalled() const noexcept;
+    [[nodiscard]] stall stalled(unsigned index) const noexcept {
+        return entries_[index].queue->stalled();
+    }
 
     /// A queue stays taken from a successful arm() until disarm().
     [[nodiscard]] bool arm(unsigned index) noexcept;

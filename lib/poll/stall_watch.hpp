@@ -37,8 +37,7 @@ public:
     /// hidden until it moves, or it would be taken for a peak in the traffic.
     template <class Find>
     bool hides(std::uint32_t backlog, Find find) noexcept {
-        hiding_ =
-            backlog > 0 && (hiding_ || (idle_turns_ >= suspect_after && find().why != stall::none));
+        hiding_ |= backlog > 0 && idle_turns_ >= suspect_after && find().why != stall::none;
         return hiding_;
     }
 

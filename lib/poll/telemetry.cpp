@@ -26,6 +26,8 @@ listing list_poller(const poller& source, const poll_options& options) {
         out.add("policy", std::string{name_of(options.policy)});
         out.add("threads", options.threads);
         out.add("wakeups", status.wakeups);
+        out.add("own", status.own);
+        out.add("helped", status.helped);
         out.add("load_permille", std::llround(status.load * 1000));  // Telemetry has no fractions.
         out.add("beat_ns", status.beat.count());
         out.add("paced_by", std::string{status.paced_by});

@@ -119,10 +119,6 @@ outcome waiting_room::wait_for_packets(std::int64_t until) noexcept {
     return result;
 }
 
-void waiting_room::wake_one() noexcept {
-    sleepers_.wake([](word& epoch) { futex_wake(epoch, 1); });
-}
-
 void waiting_room::wake_thread(unsigned thread) noexcept {
     bell& theirs = bells_[thread];
     theirs.calls.fetch_add(1, ring::release);

@@ -42,8 +42,6 @@ public:
     /// As sleep(), but a packet ends it too.
     outcome block(std::int64_t until, calls_seen& seen) noexcept;
 
-    /// Ends one sleep, if there is any.
-    void wake_one() noexcept;
     void wake_thread(unsigned thread) noexcept;
     void wake_all() noexcept;
     void close() noexcept;

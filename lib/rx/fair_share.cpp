@@ -3,7 +3,7 @@
 
 #include "lib/base/clock.hpp"
 #include "lib/ring/sync.hpp"
-#include "model/claim_size.hpp"
+#include "model/schedule/claim_size.hpp"
 
 namespace tutti {
 
@@ -46,7 +46,7 @@ void fair_share::finished(std::size_t packets) noexcept {
         return;
     }
     if (packets > 0 && s.began_ns != 0) {
-        s.size.timed(now_ns() - s.began_ns, packets);
+        s.size.timed(now_ns() - s.began_ns, 1, packets);
     }
     s.backlogged = packets >= s.asked ? s.polled : s.backlogged;
     s.size.finished(packets, s.polled == s.backlogged && packets < s.asked && !s.had_more);

@@ -125,8 +125,14 @@ void sender::discard(std::span<rte_mbuf*> packets, stats::counter& cause) noexce
     cause.add(packets.size());
 }
 
-void sender::touch_all() noexcept {
-    std::ranges::for_each(queues_, &patient_queue::touch);
+void sender::touch(unsigned source) noexcept {
+    const auto mark = [&](const route& each) {
+        if (each.count > 0) {
+            queues_[each.first + source % each.count]->touch();
+        }
+    };
+    std::ranges::for_each(routes_, mark);
+    mark(tap_);
 }
 
 bool sender::flush() noexcept {

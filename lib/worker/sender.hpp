@@ -38,8 +38,8 @@ public:
     /// Sends on that shard's queues from now on, whichever thread it is that sends.
     void keep_to(unsigned shard) noexcept;
 
-    /// This thread has delivered through an ordered source's sender, and so must flush for it.
-    void touch_all() noexcept;
+    /// This thread has delivered through that ordered source's sender, and so must flush for it.
+    void touch(unsigned source) noexcept;
 
     /// One try. False if packets are left.
     bool flush() noexcept;

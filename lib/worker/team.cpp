@@ -58,6 +58,7 @@ std::vector<rx_queue> copies_of(const std::vector<rx_queue*>& queues) {
 
 team_options settled(team_options options, unsigned threads, std::vector<rx_queue>& sources) {
     options.threads = options.poll.threads = threads;
+    options.poll.stand_aside = options.stand_aside;
     std::ranges::transform(sources, options.sources.begin(), [](rx_queue& each) { return &each; });
     if (!options.latency) {
         options.latency = std::make_shared<latency_meter>();
@@ -71,25 +72,24 @@ team_counters& team_counters::operator+=(const team_counters& more) noexcept {
     using self = team_counters;
     for (const auto count : {&self::received, &self::sent, &self::consumed, &self::dropped,
                              &self::tx_full, &self::no_buffer, &self::tap_full, &self::window_full,
-                             &self::shard_full, &self::stopped}) {
+                             &self::shard_full, &self::stopped, &self::helped}) {
         this->*count += more.*count;
     }
     return *this;
 }
 
 team::state::state(const team_options& given)
-    : places{plan_placement({.threads = given.threads, .cpus = given.cpus})},
-      sources{copies_of(given.sources)},
-      options{settled(given, places.threads, sources)},
-      intake{options.by_flow ? std::make_unique<shard_intake>(options, sources) : nullptr},
-      poller{options.poll,
-             intake ? intake->watched()
-                    : std::vector<pollable*>{options.sources.begin(), options.sources.end()}} {
+    : places{plan_placement({.threads = given.threads,
+                             .cpus = given.cpus,
+                             .sources = static_cast<unsigned>(given.sources.size())})},
+      intake{copies_of(given.sources), given.by_flow, places.threads, given.tick},
+      options{settled(given, places.threads, intake.sources)},
+      poller{options.poll, intake.watched()} {
     const bool timed =
-        options.measure_latency && std::ranges::all_of(sources, &rx_queue::stamps_arrivals);
+        options.measure_latency && std::ranges::all_of(intake.sources, &rx_queue::stamps_arrivals);
     latency_meter* const latency = timed ? options.latency.get() : nullptr;
-    for (unsigned source = 0; options.ordered && source < sources.size(); ++source) {
-        exits.emplace_back(options, source, latency);
+    for (unsigned source = 0; options.ordered && source < options.sources.size(); ++source) {
+        intake.sequencers.push_back(&exits.emplace_back(options, source, latency).order());
     }
     for (unsigned index = 0; index < options.threads; ++index) {
         members.emplace_back(options, index, latency);
@@ -113,8 +113,8 @@ team_member& team::state::join(std::optional<unsigned> index) {
 void team::state::leave(team_member& member) noexcept {
     const std::lock_guard held{roster};
     member.present = false;
-    if (intake && std::ranges::none_of(members, &team_member::present)) {
-        intake->shards.discard();
+    if (intake.shards && std::ranges::none_of(members, &team_member::present)) {
+        intake.shards->discard();
     }
 }
 
@@ -151,21 +151,21 @@ unsigned team::threads() const noexcept {
 team_counters team::counters() const noexcept {
     team_counters sum;
     for (const team_member& each : state_->members) {
-        sum.received += each.received.get();
+        sum += {.received = each.received.get(), .helped = each.helped.get()};
         sum += each.out.counters();
     }
     for (const ordered_exit& each : state_->exits) {
         sum += each.counters();
     }
     for (unsigned shard = 0; shard < shards(); ++shard) {
-        const shard_counters each = state_->intake->shards.counters(shard);
+        const shard_counters each = state_->intake.shards->counters(shard);
         sum += {.shard_full = each.full, .stopped = each.stopped};
     }
     return sum;
 }
 
 unsigned team::shards() const noexcept {
-    return state_->intake ? state_->intake->shards.size() : 0;
+    return state_->intake.shards ? state_->intake.shards->size() : 0;
 }
 
 shard_counters team::counters_of(unsigned shard) const {
@@ -173,11 +173,15 @@ shard_counters team::counters_of(unsigned shard) const {
         throw config_error("a team with " + std::to_string(shards()) + " shards has no shard " +
                            std::to_string(shard) + "; count from 0, and set its `by_flow`");
     }
-    return state_->intake->shards.counters(shard);
+    return state_->intake.shards->counters(shard);
 }
 
 std::uint64_t team::received_by(unsigned index) const noexcept {
     return index < threads() ? state_->members[index].received.get() : 0;
+}
+
+std::uint64_t team::helped_by(unsigned index) const noexcept {
+    return index < threads() ? state_->members[index].helped.get() : 0;
 }
 
 latency_meter& team::latency() const noexcept {

@@ -8,9 +8,9 @@
 #include <tutti/placement.hpp>
 #include <tutti/team.hpp>
 
+#include "lib/worker/intake.hpp"
 #include "lib/worker/ordered_exit.hpp"
 #include "lib/worker/sender.hpp"
-#include "lib/worker/shard_intake.hpp"
 
 namespace tutti {
 
@@ -21,8 +21,13 @@ struct team_member {
 
     sender out;
     stats::counter received;
+    stats::counter helped;
     const unsigned index;
     bool present = false;  // Under the team's `roster`.
+
+    /// When another thread woke it for its pinned shard, or 0 once it has come. Relaxed, and pairs
+    /// with nothing: it is only a measurement.
+    alignas(128) std::atomic<std::int64_t> woken_ns{0};
 };
 
 struct [[gnu::visibility("hidden")]] team::state {
@@ -35,9 +40,8 @@ struct [[gnu::visibility("hidden")]] team::state {
     [[nodiscard]] poll_evidence evidence() const;
 
     const placement places;
-    std::vector<rx_queue> sources;
+    tutti::intake intake;
     const team_options options;  // With `threads` and `latency` settled, and our copies as sources.
-    const std::unique_ptr<shard_intake> intake;  // If the team goes by flow.
     tutti::poller poller;
     std::deque<ordered_exit> exits;  // One for each source, if the team is ordered.
     std::deque<team_member> members;

@@ -1,143 +1,234 @@
 // SPDX-License-Identifier: BSD-3-Clause
+// The receive step (intake.hpp), with sleep, timers and transmit around it.
 #include <tutti/worker.hpp>
 
+#include <array>
 #include <thread>
 
-#include <rte_pause.h>
+#include <tutti/pool.hpp>
 
-#include "lib/worker/worker_state.hpp"
+#include "lib/base/clock.hpp"
+#include "lib/worker/team_state.hpp"
 
 namespace tutti {
+namespace {
 
-worker::state::state(team::state& shared, std::optional<unsigned> index)
-    : shared{shared}, self{&shared.join(index), {shared}}, pace{shared.poller, self->index} {
-    const team_options& options = shared.options;
-    for (rx_queue& queue : shared.sources) {
-        sources.push_back(
-            {queue, options.ordered ? &shared.exits[sources.size()].order() : nullptr});
-        if (options.fair_shares && options.threads > 1) {
-            sources.back().share.emplace(options.threads);
-        }
-    }
-    if (options.ordered) {
-        held = std::make_unique<held_packets>(options);
-    }
-    if (shared.intake) {
-        flows = std::make_unique<shard_side>(shared.intake->shards, self->index);
-    }
-    if (ticks) {
-        tick_at_ns = after(now_ns(), *options.tick);
-        set_alarm();
-    }
+constexpr std::int64_t never = INT64_MAX;
+
+// What a full device leaves staged is tried again, less and less often, rather than spun on.
+constexpr std::int64_t first_retry_ns = 10'000;
+constexpr std::int64_t slowest_retry_ns = 1'000'000;
+
+constexpr std::uint32_t pmd_burst = 32;
+constexpr std::chrono::microseconds drain_nap{50};
+
+std::int64_t after(std::int64_t now, std::chrono::nanoseconds time) noexcept {
+    return now + std::min(time.count(), never - now);
 }
 
-worker::state::~state() {
-    complete();
-    if (open(draining.rest, draining.source)) {  // The program has left in the middle of a drain.
-        self->out.drop(draining.rest.packets);
-        complete();
+}  // namespace
+
+struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
+    state(team::state & shared, std::optional<unsigned> index)
+        : shared{shared},
+          self{&shared.join(index), {shared}},
+          pace{shared.poller, self->index},
+          in{shared.intake, self->index},
+          held{options.ordered ? std::make_unique<held_packets>(options) : nullptr} {
+        if (options.tick) {
+            tick_at_ns = after(now_ns(), *options.tick);
+            set_alarm();
+        }
     }
-    if (flows) {
+
+    ~state() {
+        for (complete(); shards == nullptr && in.take(room()); complete()) {
+            open();  // The program has left in the middle of a drain.
+            self->out.drop(in.last().packets);
+        }
         leave_shards();
+        self->out.flush_patiently();
     }
-    self->out.flush_patiently();
-}
 
-void worker::state::flush() noexcept {
-    const bool retrying = retry_at_ns != never;
-    if (retrying && now_ns() < retry_at_ns) {
-        return;
+    burst receive() noexcept {
+        for (complete();;) {
+            if (in.take(room())) {
+                if (open()) {
+                    return {{in.last().packets.data(), in.last().packets.size()},
+                            {in.last().ticket.first, in.last().ticket.span},
+                            in.last().source,
+                            in.last().shard};
+                }
+                complete();
+            } else if (ended) {
+                flush();
+                return {.ended = true};
+            } else if (shared.stopping.load(std::memory_order_relaxed)) {
+                drain();
+            } else if (tick_at_ns != never && tick_due()) {
+                if (shards == nullptr) {
+                    return {};
+                }
+                in.holder().mark_all();  // By flow it is the shards that tick, as they are taken.
+            } else {
+                poll();
+            }
+        }
     }
-    if (!self->out.flush()) {
-        retry_at_ns = now_ns() + retry_after_ns;
-        retry_after_ns = std::min(2 * retry_after_ns, slowest_retry_ns);
-        set_alarm();
-    } else if (retrying) {
-        retry_at_ns = never;
-        retry_after_ns = first_retry_ns;
-        set_alarm();
-    }
-}
 
-/// A poll comes between any two ticks, so that slow timers cannot starve the queues.
-bool worker::state::tick_due() noexcept {
-    if (std::exchange(just_ticked, false)) {
-        return false;
+    /// One poll, or one sleep. Only a turn that brought nothing can be followed by a sleep.
+    void poll() noexcept {
+        if (claimed == 0) {
+            retry_flush();
+            if (ended = in.exhausted(); ended) {
+                return shared.poller.stop();  // The others have nothing to wait for either.
+            }
+        }
+        const turn chosen = pace.choose();
+        const std::uint32_t most = options.fair_shares ? chosen.most : max_burst;
+        claimed = chosen ? in.claim({chosen.queue, most}, pace, room()) : 0;
+        if (chosen.helps) {
+            self->helped.add(claimed);
+        }
+        if (claimed > 0 && pinned) {
+            wake_shards();
+        }
     }
-    const std::int64_t now = now_ns();
-    if (now < tick_at_ns) {
-        return false;
-    }
-    // From the last one's due time, so that late wake-ups do not add up.
-    tick_at_ns = std::max(after(tick_at_ns, *shared.options.tick), now);
-    set_alarm();
-    return just_ticked = true;
-}
 
-void worker::state::set_alarm() noexcept {
-    pace.wake_by(to_time_point(std::min(tick_at_ns, retry_at_ns)));
-}
+    void drain() noexcept {
+        drain_until_ns = drain_until_ns != 0 ? drain_until_ns : after(now_ns(), options.drain);
+        const std::size_t whole_bursts = (options.burst + pmd_burst - 1) / pmd_burst * pmd_burst;
+        const receiver::draining now = in.drain(drain_until_ns, {packets.data(), whole_bursts});
+        ended = now == receiver::draining::over;
+        if (now == receiver::draining::waiting) {
+            std::this_thread::sleep_for(drain_nap);
+        }
+    }
 
-void worker::state::review_aside() noexcept {
-    position claimed = 0;
-    for (const source& each : sources) {
-        claimed += each.queue.claimed();
+    /// Takes up the receiver's burst. False if it is not worth returning.
+    bool open() noexcept {
+        const burst& got = in.last();
+        self->received.add(got.packets.size());
+        ticket_open = held != nullptr;
+        if (shards != nullptr) {
+            pinned ? time_hand_off(got.packets.size()) : self->out.keep_to(got.shard);
+        }
+        return !got.packets.empty() || shards != nullptr;
     }
-    aside.review(now_ns(), claimed);
-}
 
-/// It touches none of the cache lines that the other threads are passing around.
-void worker::state::wait_aside() noexcept {
-    flush();
-    const std::int64_t until = std::min(aside.review_at_ns(), tick_at_ns);
-    if (shared.options.poll.policy != poll_policy::busy) {
-        std::this_thread::sleep_until(to_time_point(until));
+    /// In an ordered team, submits the last burst's ticket.
+    void complete() noexcept {
+        if (std::exchange(ticket_open, false)) {
+            const burst& got = in.last();
+            shared.intake.sequencers[got.source]->submit({got.ticket.first, got.ticket.span},
+                                                         held->take());
+            self->out.touch(got.source);
+        }
     }
-    while (now_ns() < until) {
-        rte_pause();
-    }
-    if (until == aside.review_at_ns()) {
-        review_aside();
-    }
-}
 
-burst worker::state::drain() noexcept {
-    auto& [until_ns, index, taken, rest] = draining;
-    until_ns = until_ns != 0 ? until_ns : after(now_ns(), shared.options.drain);
-    while (rest.packets.empty()) {
-        if (index == sources.size() || now_ns() >= until_ns) {
+    void retry_flush() noexcept {
+        if (retry_at_ns == never || now_ns() >= retry_at_ns) {
             flush();
-            return {.ended = true};
-        }
-        source& from = sources[index];
-        const std::size_t whole_bursts = (burst_size + pmd_burst - 1) / pmd_burst * pmd_burst;
-        rest = taken < from.queue.slots() ? from.claim({room.data(), whole_bursts}) : batch{};
-        taken += rest.ticket.span;
-        if (rest.ticket.span == 0) {
-            ++index;
-            taken = 0;
-        } else if (rest.packets.empty()) {
-            open(std::exchange(rest, {}), index);
-            complete();
         }
     }
-    // Tickets tile the positions, so one may be split.
-    batch part = std::exchange(rest, {});
-    if (part.packets.size() > burst_size) {
-        rest = {part.packets.subspan(burst_size),
-                {part.ticket.first + burst_size, part.ticket.span - burst_size}};
-        part = {part.packets.first(burst_size), {part.ticket.first, burst_size}};
+
+    void flush() noexcept {
+        if (!self->out.flush()) {
+            retry_at_ns = now_ns() + retry_after_ns;
+            retry_after_ns = std::min(2 * retry_after_ns, slowest_retry_ns);
+            set_alarm();
+        } else if (retry_at_ns != never) {
+            retry_at_ns = never;
+            retry_after_ns = first_retry_ns;
+            set_alarm();
+        }
     }
-    open(part, index);
-    return as_burst(part.packets);
-}
+
+    /// A poll comes between any two ticks, so that slow timers cannot starve the queues.
+    bool tick_due() noexcept {
+        const std::int64_t now = std::exchange(just_ticked, false) ? 0 : now_ns();
+        if (now < tick_at_ns) {
+            return false;
+        }
+        // From the last one's due time, so that late wake-ups do not add up.
+        tick_at_ns = shards != nullptr ? shards->tick_after(now)
+                                       : std::max(after(tick_at_ns, *options.tick), now);
+        set_alarm();
+        return just_ticked = true;
+    }
+
+    void set_alarm() noexcept {
+        pace.wake_by(to_time_point(std::min(tick_at_ns, retry_at_ns)));
+    }
+
+    /// Nobody else may serve a pinned shard.
+    void wake_shards() noexcept {
+        in.roused().for_each([&](unsigned shard) {
+            if (shard != self->index) {
+                shared.members[shard].woken_ns.store(now_ns(), std::memory_order_relaxed);
+                shared.poller.wake_thread(shard);
+            }
+        });
+    }
+
+    /// Packets that another thread filed here have waited for this one to wake.
+    void time_hand_off(std::size_t count) noexcept {
+        if (options.poll.policy == poll_policy::adaptive && count > 0) {
+            const std::int64_t woken = self->woken_ns.exchange(0, std::memory_order_relaxed);
+            shared.poller.waited(std::chrono::nanoseconds{woken != 0 ? now_ns() - woken : 0},
+                                 count);
+        }
+    }
+
+    /// For a worker that will not be back soon. It leaves its shards to the others.
+    void leave_shards() noexcept {
+        if (shards == nullptr) {
+            return;
+        }
+        in.holder().give();
+        for (unsigned source = 0; source < options.sources.size() && !pinned; ++source) {
+            if (shards->unattended(source) > 0) {
+                return shared.poller.wake();
+            }
+        }
+    }
+
+    std::span<rte_mbuf*> room() noexcept {
+        return {packets.data(), options.burst};
+    }
+
+    struct leave {
+        void operator()(team_member* member) const noexcept { shared.leave(*member); }
+        team::state& shared;
+    };
+
+    team::state& shared;
+    const team_options& options = shared.options;
+    const std::unique_ptr<team_member, leave> self;
+    const eal_thread cached;
+    pacer pace;
+    receiver in;
+    const std::unique_ptr<held_packets> held;  // If the team is ordered.
+    const flow::shard_set* const shards = shared.intake.shards.get();
+    const bool pinned = shards != nullptr && shards->pinned();
+
+    std::uint32_t claimed = 0;  // In the last turn.
+    bool ticket_open = false;
+    bool just_ticked = true;
+    bool ended = false;  // It will claim no more.
+    std::int64_t tick_at_ns = never;
+    std::int64_t retry_at_ns = never;
+    std::int64_t retry_after_ns = first_retry_ns;
+    std::int64_t drain_until_ns = 0;  // 0 until the team stops.
+    std::array<rte_mbuf*, max_burst> packets;
+};
 
 worker::worker(team& mine) : state_{std::make_unique<state>(*mine.state_, std::nullopt)} {}
 worker::worker(team& mine, unsigned index) : state_{std::make_unique<state>(*mine.state_, index)} {}
 worker::~worker() = default;
 
 burst worker::receive() noexcept {
-    return state_->flows ? state_->receive_by_flow() : state_->receive();
+    return state_->receive();
 }
 
 void worker::send(unsigned destination, std::span<rte_mbuf*> packets) noexcept {
@@ -145,7 +236,7 @@ void worker::send(unsigned destination, std::span<rte_mbuf*> packets) noexcept {
     if (packets.empty()) {
         return;
     }
-    if (s.held && s.current.span > 0 && destination < s.shared.options.destinations.size()) {
+    if (s.ticket_open && destination < s.options.destinations.size()) {
         s.held->add(destination, packets, s.self->out);
     } else {
         s.self->out.send(destination, packets);
@@ -163,9 +254,7 @@ void worker::drop(std::span<rte_mbuf*> packets) noexcept {
 void worker::flush() noexcept {
     state_->complete();
     state_->flush();
-    if (state_->flows) {
-        state_->leave_shards();
-    }
+    state_->leave_shards();
 }
 
 unsigned worker::index() const noexcept {

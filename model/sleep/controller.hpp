@@ -27,7 +27,6 @@ public:
     void set_target(double target, bool p99) noexcept {
         goal_.p99 = p99;
         goal_.target = target;
-        plan_.spare_drainers = 0;
         judge_ = {};
         replan();
     }
@@ -35,7 +34,6 @@ public:
     [[nodiscard]] const plan& current() const noexcept { return plan_; }
     [[nodiscard]] verdict so_far() const noexcept { return judge_.current(goal_, plan_); }
     [[nodiscard]] const goal& aim() const noexcept { return goal_; }
-    [[nodiscard]] std::int64_t last_seen() const noexcept { return estimator_.last_seen(); }
 
 private:
     void replan() noexcept { plan_ = make_plan(goal_, estimator_.current(), plan_); }

@@ -27,26 +27,18 @@ void estimator::add(const observation& seen, const plan& followed) noexcept {
     // Two threads may report out of order.
     const double elapsed = last_seen_ < 0 ? 0 : std::max<double>(0, seen.now - last_seen_);
     last_seen_ = std::max(last_seen_, seen.now);
-    const double two_reports = elapsed + std::exchange(last_gap_, elapsed);
     known_.can_block = seen.can_block;
+    known_.backlog_known |= seen.counted;
     window_.length += elapsed;
-    // A block ends with the first arrival, so nothing has waited through it.
-    const double waiting = followed.block ? std::min<double>(elapsed, seen.busy) : elapsed;
-    window_.backlog_area += waiting * (last_backlog_ + seen.depth.total) / 2;
-    last_backlog_ = seen.depth.total;
+    window_.backlog_area += seen.backlog_area;
     window_.packets += seen.packets;
+    window_.packet_cost = seen.packets > 0 ? seen.packet_cost : window_.packet_cost;
     window_.batch_squares += seen.batch_squares;
     window_.busy += seen.busy;
     window_.drains += seen.drains;
     if (seen.asked > 0) {
         add_vacation(seen);
-        // What another thread has staged shows even on a device that cannot count.
-        known_.backlog_known |= seen.depth.total > (followed.drainers > 1 ? usual_burst : 0);
-    }
-    if (seen.asked > 0 && !followed.spin) {
-        // A thread may be preempted between its last poll and its report, while packets gather.
-        const double gathering = std::max<double>(seen.slept, two_reports);
-        known_.peak_rate = std::max(known_.peak_rate, seen.depth.fullest / gathering);
+        known_.peak_rate = std::max(known_.peak_rate, followed.spin ? 0 : seen.gathered);
     }
 }
 
@@ -66,8 +58,7 @@ void estimator::add_vacation(const observation& seen) noexcept {
 
 /// Little's law needs whole cycles, so a window ends with a drain unless the drain goes on and on.
 bool estimator::complete(const observation& seen, const plan& followed) const noexcept {
-    const bool drained = seen.asked == 0 && (seen.drains > 0 || seen.packets == 0);
-    if (!drained) {
+    if (seen.draining) {
         const double endless = std::max(shortest_window, longest_cycle * followed.vacation);
         return window_.length >= endless * (window_.vacations + 1);
     }
@@ -114,7 +105,7 @@ void estimator::learn_delay(const goal& aim, const plan& followed) noexcept {
         }
         return;
     }
-    known_.service = window_.busy / window_.packets;
+    known_.service = window_.packet_cost;
     window_.queueing = queueing(followed);
     known_.handling = handling_.add(window_.handling(), reach);
     if (followed.block || window_.stalls > 0 || window_.ragged) {
@@ -123,7 +114,7 @@ void estimator::learn_delay(const goal& aim, const plan& followed) noexcept {
     known_.queueing = queueing_.add(window_.queueing, reach);
 }
 
-/// It is negative where a thread that is still awake takes packets during the leader's vacation.
+/// It is negative where a thread that is still awake takes packets during the owner's vacation.
 double estimator::queueing(const plan& followed) const noexcept {
     if (known_.backlog_known) {
         // Little's law. Backlogs are read just before a claim, so they hold half of each batch.

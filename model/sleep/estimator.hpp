@@ -62,6 +62,7 @@ struct window {
     double batch_squares = 0;
     double busy = 0;
     double drains = 0;
+    double packet_cost = 0;  ///< As the last thread that had a packet estimates it.
     double backlog_area = 0;
     double vacations = 0;
     double vacation_sum = 0;
@@ -80,7 +81,6 @@ public:
                                   const plan& followed) noexcept;
 
     [[nodiscard]] const estimates& current() const noexcept { return known_; }
-    [[nodiscard]] std::int64_t last_seen() const noexcept { return last_seen_; }
 
 private:
     void add(const observation& seen, const plan& followed) noexcept;
@@ -95,8 +95,6 @@ private:
     estimates known_;
     window window_;
     std::int64_t last_seen_ = -1;
-    double last_gap_ = 0;  // Between the last two reports.
-    std::uint32_t last_backlog_ = 0;
 
     robust_mean lateness_{known_.lateness};
     robust_mean jitter_{known_.jitter};

@@ -1,38 +1,41 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// What the adaptive policy is asked for, and all that it is told. All times are nanoseconds.
+// What the plan is asked for, and all that it is told. All times are nanoseconds.
 #pragma once
 
 #include <cstdint>
 
 namespace tutti::model {
 
+enum class sleep_rule : std::uint8_t { adaptive, never, fixed };
+
 struct goal {
+    sleep_rule rule = sleep_rule::adaptive;
     double target = 50'000;
     bool p99 = false;      ///< The target is for the 99th percentile, not the mean.
     double peak_rate = 0;  ///< The least packets a second to guard a ring against.
     double max_sleep = 0;  ///< 0 for no limit.
+    double fixed_sleep = 50'000;
     unsigned threads = 1;
     unsigned queues = 1;
     std::uint32_t slots = 4096;  ///< Of the smallest ring.
-    bool dear_timer = false;     ///< It pays to choose each wake-up ahead (wakeup_ahead.hpp).
+    bool dear_timer = false;     ///< It pays to choose each wake-up ahead (sleeper.hpp).
+    bool stand_aside = true;     ///< Helpers that slow a queue down are sent away (help.hpp).
 };
 
-struct queue_depth {
-    std::uint32_t total = 0;    ///< Packets that wait in all queues, 0 if unknown.
-    std::uint32_t fullest = 0;  ///< In the fullest ring, as if it had goal::slots slots.
-    bool more = false;          ///< Some PMD's last burst was full, so more probably wait.
-};
-
-/// What one thread has seen since its last report. It holds no packet's arrival time.
+/// What one thread has seen of its own queues since its last report. It holds no arrival time.
 struct observation {
     std::int64_t now = 0;
-    queue_depth depth;
     std::uint64_t packets = 0;
-    std::uint64_t batch_squares = 0;  ///< The sum, over polls, of the square of the packets.
-    std::int64_t busy = 0;            ///< Time spent draining.
-    std::int64_t asked = 0;           ///< A leader's sleep that has just ended, or 0.
+    std::uint64_t batch_squares = 0;  ///< The sum, over claims, of the square of the packets.
+    std::int64_t busy = 0;            ///< Time spent on packets.
+    double packet_cost = 0;           ///< The thread's estimate (claim_cost.hpp).
+    double backlog_area = 0;          ///< The backlog, integrated over time.
+    std::int64_t asked = 0;           ///< The sleep before this drain, or 0.
     std::int64_t slept = 0;           ///< How long it really took.
+    double gathered = 0;              ///< The rate at which the fullest ring filled meanwhile.
     std::uint32_t drains = 0;         ///< Drains that found a packet, and ended.
+    bool draining = false;            ///< The report comes from the middle of a drain.
+    bool counted = false;             ///< A device has shown its backlog.
     bool can_block = false;           ///< Every queue has a descriptor to wait on.
 };
 

@@ -10,16 +10,17 @@
 #include <random>
 #include <vector>
 
+#include "lib/ring/try_lock.hpp"
 #include "model/formulas.hpp"
 #include "model/sleep/policy.hpp"
 
 namespace tutti::model {
 
 /// What the threads share. There must be at least as many threads as queues.
-template <class Lock>
+template <class Sync = ring::native_sync>
 struct metronome_shared {
     struct alignas(128) queue {
-        Lock lock;
+        ring::try_lock<Sync> lock;
         std::int64_t released = -1;  // Under the lock.
         // Written under the lock. Relaxed: atomic only so that a status can be read.
         std::atomic<double> load{0};
@@ -38,27 +39,28 @@ struct metronome_shared {
     std::vector<queue> queues;
 };
 
-template <class Lock>
+template <class Sync = ring::native_sync>
 class metronome_policy {
 public:
-    metronome_policy(metronome_shared<Lock>& team, unsigned thread) noexcept
+    metronome_policy(metronome_shared<Sync>& team, unsigned thread) noexcept
         : team_{&team}, at_(thread % team.queues.size()), random_{thread + 1} {}
 
     step next(policy_host auto& host) noexcept {
         if (taken_ < 0 && wake_at_ < 0) {
             race(host.now());
         }
-        return taken_ >= 0 ? step::poll(at_) : step::sleep(wake_at_);
+        return taken_ >= 0 ? step{.what = step::kind::poll, .queue = at_} : step::sleep(wake_at_);
     }
 
     void polled(policy_host auto& host, poll_result brought) noexcept {
         if (brought.packets == 0 && taken_ >= 0) {
-            finish(host.now());
+            finish(host);
         }
     }
 
-    void woke(policy_host auto& host, bool early) noexcept {
-        if (early || host.now() >= wake_at_) {  // Otherwise max_sleep has only interrupted it.
+    void woke(policy_host auto& host, std::int64_t deadline) noexcept {
+        if (deadline == roused ||
+            host.now() >= wake_at_) {  // Otherwise max_sleep has only interrupted it.
             wake_at_ = -1;
         }
     }
@@ -67,7 +69,7 @@ public:
     bool sleeps_on(policy_host auto& host) noexcept { return next(host).what == step::kind::sleep; }
 
     /// For a thread that stops in mid-drain.
-    void leave() noexcept {
+    void leave(policy_host auto& /*host*/) noexcept {
         if (taken_ >= 0) {
             team_->queues[at_].lock.give();
             taken_ = -1;
@@ -86,7 +88,8 @@ private:
         }
     }
 
-    void finish(std::int64_t now) noexcept {
+    void finish(policy_host auto& host) noexcept {
+        const std::int64_t now = host.now();
         auto& queue = team_->queues[at_];
         double load = queue.load.load(std::memory_order_relaxed);
         if (queue.released >= 0 && now > queue.released) {
@@ -95,12 +98,12 @@ private:
             queue.load.store(load, std::memory_order_relaxed);
         }
         queue.released = now;
-        leave();
+        leave(host);
         wake_at_ =
             now + std::llround(metronome_sleep(team_->vacation, load, team_->threads_per_queue));
     }
 
-    metronome_shared<Lock>* team_;
+    metronome_shared<Sync>* team_;
     unsigned at_;
     std::minstd_rand random_;
     std::int64_t taken_ = -1;    // When this thread won the lock, while it holds it.

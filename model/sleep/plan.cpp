@@ -13,7 +13,7 @@ namespace {
 
 using namespace tuning;
 
-double sleep_for_mean(const goal& aim, const estimates& known, unsigned drainers) noexcept {
+double sleep_for_mean(const goal& aim, const estimates& known, unsigned awake) noexcept {
     // Packets that come in rare clumps share a few waits, whose mean strays far. Aim lower, so that
     // a second's worth is within the tolerance at two standard deviations.
     const double waits = known.drains_per_second;
@@ -21,27 +21,28 @@ double sleep_for_mean(const goal& aim, const estimates& known, unsigned drainers
     const double caution =
         clumps ? std::clamp(tolerance / (1 + 2 / std::sqrt(waits)), 0.75, 1.0) : 1;
     const double left = caution * aim.target - known.handling;
-    // Drainers that finish at different times shorten the wait. One alone hardly can.
-    const double queueing = std::max(known.queueing, -left / (drainers > 1 ? 2 : 16));
+    // Helpers that wake at other times than the owner shorten the wait. One alone hardly can.
+    const double queueing = std::max(known.queueing, -left / (awake > 1 ? 2 : 16));
     return 2 * (left - queueing) / dither_inflation - known.lateness;
 }
 
-double sleep_for_p99(const goal& aim, const estimates& known, unsigned drainers) noexcept {
+double sleep_for_p99(const goal& aim, const estimates& known, unsigned awake) noexcept {
     const double queueing = std::max(0.0, known.queueing);
-    // In M/M/N, this is the mean wait of the packets that have to wait, with one thread called in.
-    const unsigned servers = std::min(drainers + 1, aim.threads);
-    const double contended = known.service / std::max(servers - known.load, 0.1);
+    // In M/M/N, this is the mean wait of the packets that have to wait. Threads serve a lone queue
+    // together, and any others each alone.
+    const double idle = aim.queues == 1 ? awake - known.load : 1 - known.load / awake;
+    const double contended = known.service / std::max(idle, 0.1);
     const double tail = std::max(queueing, contended) + known.jitter;
     const double margin = std::max(queueing, p99_margin(aim.target, tail));
     const double left = aim.target - known.handling - margin;
     // The last of several queues waits for a batch from each other, or else for the whole drain.
-    const double vacation = std::max(left - (aim.queues - 1) * known.handling,
-                                     left * (1 - std::min(known.load / drainers, 0.9)));
+    const double vacation = std::max(left - ((aim.queues - 1) / awake) * known.handling,
+                                     left * (1 - std::min(known.load / awake, 0.9)));
     return (vacation - known.lateness) / dither_p99;
 }
 
-double sleep_for_target(const goal& aim, const estimates& known, unsigned drainers) noexcept {
-    return (aim.p99 ? sleep_for_p99 : sleep_for_mean)(aim, known, drainers);
+double sleep_for_target(const goal& aim, const estimates& known, unsigned awake) noexcept {
+    return (aim.p99 ? sleep_for_p99 : sleep_for_mean)(aim, known, awake);
 }
 
 /// The beat that meets the target if packets take no time.
@@ -51,11 +52,11 @@ double beat_at_rest(const goal& aim, const estimates& known) noexcept {
 }
 
 /// A shorter sleep would help too few packets, or help them too little.
-double shortest_worthwhile(const goal& aim, const estimates& known, unsigned drainers) noexcept {
+double shortest_worthwhile(const goal& aim, const estimates& known, unsigned awake) noexcept {
     const double at_rest = beat_at_rest(aim, known);
     const double budget = 1 / at_rest + wakeups_per_packet * known.recent_rate;  // Of wake-ups.
     const double anyway = std::max(aim.target, known.handling + known.queueing);
-    const double beat = std::max(drainers / budget, (aim.p99 ? 1 : 2) * least_wait * anyway);
+    const double beat = std::max(awake / budget, (aim.p99 ? 1 : 2) * least_wait * anyway);
     return std::min(beat, at_rest) - known.lateness;
 }
 
@@ -65,27 +66,9 @@ bool should_block(const goal& aim, const estimates& known, bool blocking) noexce
     return known.can_block && sparse && aim.target > (silent ? 1 : cold_wakeup) * known.lateness;
 }
 
-/// As many as the load needs, and spare ones while packets spend most of the target behind one
-/// another.
-void size_drainers(const goal& aim, const estimates& known, plan& next) noexcept {
-    const double since = known.age - next.resized_at;
-    const double share = known.queueing / aim.target;
-    if (share > add_drainer_above && next.drainers < aim.threads && since > add_drainer_after) {
-        ++next.spare_drainers;
-        next.resized_at = known.age;
-    } else if (share < drop_drainer_below && next.spare_drainers > 0 &&
-               since > drop_drainer_after) {
-        --next.spare_drainers;
-        next.resized_at = known.age;
-    }
-    const double busy = known.backlog_known ? std::max(0.0, known.load - tolerated_overload)
-                                            : known.load / blind_load_per_thread;
-    next.drainers = std::min(1 + static_cast<unsigned>(busy) + next.spare_drainers, aim.threads);
-}
-
 void size_sleep(const goal& aim, const estimates& known, plan& next) noexcept {
-    const double wanted = sleep_for_target(aim, known, next.drainers);
-    double sleep = std::max(wanted, shortest_worthwhile(aim, known, next.drainers));
+    const double wanted = sleep_for_target(aim, known, next.awake);
+    double sleep = std::max(wanted, shortest_worthwhile(aim, known, next.awake));
     next.limit = sleep < shortest_sleep ? sleep_limit::spinning
                  : sleep > wanted       ? sleep_limit::work
                                         : sleep_limit::target;
@@ -103,7 +86,7 @@ void size_sleep(const goal& aim, const estimates& known, plan& next) noexcept {
         cap(aim.max_sleep, sleep_limit::max_sleep);
     }
     next.spin = sleep < shortest_sleep;
-    next.block = !next.spin && next.drainers == 1 && should_block(aim, known, next.block);
+    next.block = !next.spin && next.awake == 1 && should_block(aim, known, next.block);
     if (next.block) {
         next.limit = sleep_limit::blocking;
     } else {
@@ -115,15 +98,28 @@ void size_sleep(const goal& aim, const estimates& known, plan& next) noexcept {
 }
 
 std::int64_t watch(const goal& aim, const estimates& known, const plan& next) noexcept {
-    const double beat = std::max<double>(next.vacation, spin_turn);
+    const double beat = std::max<double>(next.vacation, shortest_watch_beat);
     const double beats = known.stalls > frequent_stalls ? close_watch_beats : relaxed_watch_beats;
     // A backup that looks when the ring is three quarters full still saves every packet.
-    const double wanted = next.block
-                              ? idle_watch
-                              : std::max(2 * beat, std::min(beats * beat, 1.5 * guard(aim, known)));
+    const double in_time = 1.5 * guard(aim, known) - next.vacation - next.grace;
+    const double wanted =
+        next.block ? idle_watch : std::max(2 * beat, std::min(beats * beat, in_time));
     // Backups take turns on a grid of this pitch, which must not move with every plan.
     const bool close_enough = next.watch <= wanted && next.watch > 0.7 * wanted;
     return close_enough ? next.watch : static_cast<std::int64_t>(0.9 * wanted);
+}
+
+/// A sleep makes packets wait for up to a beat by design, so only a longer wait is a call for help.
+/// As queueing uses up the target the beats shorten, and help comes sooner.
+void size_help(const goal& aim, const estimates& known, plan& next) noexcept {
+    const double beat = next.spin ? std::min<double>(next.vacation, aim.target) : next.vacation;
+    next.call_above = std::max(call_beats * beat, least_ask);
+    next.ask_above = std::max(ask_beats * beat, least_ask);
+    // A quarter of the ring is alarming, unless every drain is meant to find that much.
+    const double gathered = 1.5 * known.rate / aim.queues * next.vacation;
+    next.alarm = 1 + std::clamp(gathered, 0.25 * aim.slots, 0.6 * aim.slots);
+    const double late = std::min(ask_beats * beat, guard(aim, known) / 2);
+    next.grace = check_period + std::llround(next.spin ? 0 : known.lateness + late);
 }
 
 }  // namespace
@@ -160,18 +156,18 @@ double guard(const goal& aim, const estimates& known) noexcept {
 
 plan make_plan(const goal& aim, const estimates& known, const plan& last) noexcept {
     plan next = last;
-    next.service = known.service;
     next.load = known.load;
     next.blind = !known.backlog_known;
-    size_drainers(aim, known, next);
-    size_sleep(aim, known, next);
+    if (aim.rule == sleep_rule::adaptive) {
+        next.awake = std::min(1 + static_cast<unsigned>(known.load / load_per_thread), aim.threads);
+        size_sleep(aim, known, next);
+    } else {
+        next.awake = aim.threads;
+        next.spin = aim.rule == sleep_rule::never;
+        next.vacation = next.sleep = next.spin ? 0 : std::llround(aim.fixed_sleep);
+    }
+    size_help(aim, known, next);
     next.watch = watch(aim, known, next);
-
-    // A quarter of the ring is alarming, unless every drain is meant to find that much.
-    const double gathered = 1.5 * known.rate / aim.queues * next.vacation;
-    next.alarm =
-        static_cast<std::uint32_t>(std::clamp(gathered, 0.25 * aim.slots, 0.6 * aim.slots));
-
     return next;
 }
 

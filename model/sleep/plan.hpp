@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The plan: how long to sleep, and how many threads wake. It is a pure function of the goal, the
-// estimates and the last plan. All times are nanoseconds.
+// The plan: how many threads are awake, how long they sleep, and how far one may fall behind. It is
+// a pure function of the goal, the estimates and the last plan. All times are nanoseconds.
 //
 // Latency is the wait for a vacation to end, plus what the queue would add if nobody slept. The
 // estimator measures the second, and the plan spends the rest of the target on sleep.
@@ -34,17 +34,17 @@ struct plan {
     bool spin = false;          ///< Do not sleep at all.
     bool block = false;         ///< Wait on the queues' descriptors instead of the clock.
     bool blind = true;          ///< The devices have shown no backlog.
-    unsigned drainers = 1;      ///< Threads that wake for each drain.
-    std::uint32_t alarm = 0;    ///< A ring fuller than this calls for help.
+    unsigned awake = 1;         ///< Threads that stay on duty. A call for help may add more.
     std::int64_t sleep = 0;     ///< The mean sleep to ask for.
     std::int64_t longest = 0;   ///< The most that any one sleep may be.
     std::int64_t vacation = 0;  ///< The beat: what the mean sleep comes to, with its lateness.
-    std::int64_t watch = 0;     ///< The longest time between two looks by the backups.
-    double service = 0;         ///< For each packet.
     double load = 0;            ///< In threads.
 
-    unsigned spare_drainers = 0;  ///< Those of `drainers` that only cut queueing.
-    double resized_at = 0;        ///< When that last changed, by estimates::age.
+    double call_above = 0;    ///< A thread with more work waiting calls another on duty.
+    double ask_above = 0;     ///< A queue with more work waiting asks for help.
+    std::uint32_t alarm = 0;  ///< A ring that is fuller does both.
+    std::int64_t grace = 0;   ///< A thread that is later than this loses its queues.
+    std::int64_t watch = 0;   ///< The longest time between two looks by the backups.
 };
 
 [[nodiscard]] plan make_plan(const goal& aim, const estimates& known, const plan& last) noexcept;

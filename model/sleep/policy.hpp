@@ -3,7 +3,8 @@
 //
 //     step next(host)            what to do now
 //     void polled(host, result)  what a poll brought
-//     void woke(host, early)     a sleep or a block has ended; `early` if something cut it short
+//     void woke(host, deadline)  a sleep or a block has ended, at its deadline or `roused`
+//     void leave(host)           the thread is ending
 //
 // It may also have `bool sleeps_on(host)`, to sleep again without giving its loop a turn.
 //
@@ -11,12 +12,12 @@
 #pragma once
 
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
 
-#include "model/sleep/goal.hpp"
-
 namespace tutti::model {
+
+inline constexpr std::uint32_t whole_burst = UINT32_MAX;
+inline constexpr std::int64_t roused = 0;
 
 struct step {
     enum class kind : std::uint8_t {
@@ -26,78 +27,34 @@ struct step {
         block,  ///< As sleep, but an arrival ends it.
     };
 
-    kind what = kind::poll;
+    kind what = kind::pause;
+    bool helps = false;  ///< The queue is another thread's.
     unsigned queue = 0;
+    std::uint32_t most = whole_burst;  ///< Packets to claim.
     std::int64_t until = 0;
     std::int64_t then = 0;  ///< When the sleep after this one is likely to end, or 0.
 
-    static step poll(unsigned queue) noexcept { return {kind::poll, queue}; }
-    static step sleep(std::int64_t until) noexcept { return {kind::sleep, 0, until}; }
+    static step sleep(std::int64_t until) noexcept { return {.what = kind::sleep, .until = until}; }
 };
 
 struct poll_result {
-    std::size_t packets = 0;
-    bool filled = false;  ///< It is known that there was room for no more, so more may wait.
+    std::uint32_t packets = 0;
+    std::uint32_t room = 0;  ///< The most that the poll could have brought, or 0 if unknown.
+};
+
+struct queue_depth {
+    std::uint32_t packets = 0;  ///< That wait, or 0 if unknown.
+    std::uint32_t fill = 0;     ///< The same, as if the ring had goal::slots slots.
 };
 
 /// All that a policy can learn of the world, or do to it.
 template <class H>
-concept policy_host = requires(H& host) {
+concept policy_host = requires(H& host, unsigned index) {
     { host.now() } -> std::same_as<std::int64_t>;
-    { host.depth() } -> std::same_as<queue_depth>;
+    { host.depth(index) } -> std::same_as<queue_depth>;
+    { host.has_more(index) } -> std::same_as<bool>;  // As pollable::has_more().
     { host.can_block() } -> std::same_as<bool>;
-    host.call_for_help();  // Wakes one sleeper.
-};
-
-/// Visits queues in turn, from a different first one for each thread.
-class round_robin {
-public:
-    round_robin(unsigned queues, unsigned thread) noexcept
-        : queues_{queues}, at_{thread % queues} {}
-
-    [[nodiscard]] unsigned queues() const noexcept { return queues_; }
-    [[nodiscard]] unsigned current() const noexcept { return at_; }
-    void advance() noexcept { at_ = at_ + 1 == queues_ ? 0 : at_ + 1; }
-
-private:
-    unsigned queues_;
-    unsigned at_;
-};
-
-/// Never sleeps.
-class busy_policy {
-public:
-    explicit busy_policy(round_robin order) noexcept : order_{order} {}
-
-    step next(policy_host auto&) noexcept { return step::poll(order_.current()); }
-    void polled(policy_host auto&, poll_result) noexcept { order_.advance(); }
-    void woke(policy_host auto&, bool) noexcept {}
-
-private:
-    round_robin order_;
-};
-
-/// Drains every queue, then sleeps for a fixed time.
-class fixed_policy {
-public:
-    fixed_policy(round_robin order, std::int64_t sleep) noexcept : order_{order}, sleep_{sleep} {}
-
-    step next(policy_host auto& host) noexcept {
-        return empty_ < order_.queues() ? step::poll(order_.current())
-                                        : step::sleep(host.now() + sleep_);
-    }
-
-    void polled(policy_host auto&, poll_result brought) noexcept {
-        empty_ = brought.packets == 0 ? empty_ + 1 : 0;
-        order_.advance();
-    }
-
-    void woke(policy_host auto&, bool) noexcept { empty_ = 0; }
-
-private:
-    round_robin order_;
-    std::int64_t sleep_;
-    unsigned empty_ = 0;  // Polls in a row.
+    host.wake(index);  // That thread.
 };
 
 }  // namespace tutti::model

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The adaptive policy's constants. Each has its reason, and names the test in tests/model that
-// fails without the rule that it belongs to. Times are nanoseconds.
+// The constants of the plan and the schedule. Each has its reason, and names the test in
+// tests/model that fails without the rule that it belongs to. Times are nanoseconds.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 namespace tutti::model::tuning {
@@ -42,19 +41,33 @@ inline constexpr double assumed_slots = 256;
 // A peak is remembered across the pauses of bursty traffic. [guards_the_ring_before_the_target...]
 inline constexpr double peak_half_life = 5 * second;
 
-// Threads that share a queue slow one another, and so look busier than one thread fewer would be.
-// One is added only when the load is clearly past them. [an_overload_leaves_no_lasting_cost]
-inline constexpr double tolerated_overload = 0.1;
+// A thread on duty is planned to be at most this busy. [uses_as_many_of_many_threads_as...]
+inline constexpr double load_per_thread = 0.9;
 
-// Without backlogs a call for help comes late, so the drainers keep some capacity in hand. [sweep]
-inline constexpr double blind_load_per_thread = 0.85;
+// In beats of waiting work. A drain at full load begins with one. Help by claims reorders, so it
+// waits for more than a load that one thread can serve is likely to cause. [the suite `home`]
+inline constexpr double call_beats = 1.25;
+inline constexpr double ask_beats = 4;
 
-// Shares of the target that packets spend queueing, at which a spare drainer comes and goes.
-// [threads_do_not_spin_to_save_a_sliver_of_a_long_latency]
-inline constexpr double add_drainer_above = 0.6;
-inline constexpr double drop_drainer_below = 0.2;
-inline constexpr double add_drainer_after = 10 * ms;
-inline constexpr double drop_drainer_after = 250 * ms;
+// Less waiting work than this is not worth the cache lines that an ask and a claim move.
+// [even_traffic_is_served_no_later_than_by_rss]
+inline constexpr double least_ask = 3 * us;
+
+// A run of full polls is taken for this many times the backlog. [needs_no_backlog_from_the_device]
+inline constexpr std::uint64_t blind_run = 4;
+
+// A thread that is called within this many beats of resigning was still needed.
+// [uneven_queues_do_not_make_threads_come_and_go]
+inline constexpr std::int64_t recall_beats = 32;
+inline constexpr std::int64_t longest_stay = 256'000'000;
+
+// Help for packets that are cheap beside the dearest claim is tried out once in this much work.
+// Each trial moves the number of helpers by a step. With none left, one is tried again after some
+// thirty. [the suite `far_cores`]
+inline constexpr double dearest_claim = 2 * us;
+inline constexpr double trial_period = 2 * ms;
+inline constexpr double helpers_step = 1.3;
+inline constexpr double helpers_retry = 1.01;
 
 // Drains for each beat. A block costs about two timed sleeps, and the gap between the two figures
 // keeps the mode from flapping. [stops_waking_when_idle_and_starts_again]
@@ -70,13 +83,14 @@ inline constexpr double stray_drains = 4;
 inline constexpr double drain_half_life = 250 * ms;
 inline constexpr double long_silence = 100 * ms;
 
-// Backups add 1/64 to the wake-ups, or 1/4 while the leader keeps being held up.
+// Backups add 1/64 to the wake-ups, or 1/4 while the owner keeps being held up.
 // [watches_closely_while_stalls_are_frequent]
 inline constexpr double relaxed_watch_beats = 64;
 inline constexpr double close_watch_beats = 4;
 inline constexpr double stall_half_life = 100 * ms;
 inline constexpr double frequent_stalls = 4;
-inline constexpr double idle_watch = 250 * ms;  // While the leader is blocked.
+inline constexpr double shortest_watch_beat = 50 * us;
+inline constexpr double idle_watch = 250 * ms;  // While the owner is blocked.
 
 // Longer than any passing disturbance holds the estimates. [forgets_soon_what_keeps_it_spinning]
 inline constexpr double sure_after = 50 * ms;
@@ -92,37 +106,26 @@ inline constexpr double verdict_half_life = 10 * second;
 // A look at the backlog costs some 100 ns, and help takes about this long to arrive.
 // [rides_out_a_step_from_1_to_150_percent_of_a_thread]
 inline constexpr std::int64_t check_period = 16'000;
+inline constexpr std::int64_t longest_check = 256'000;
 
-// A queue looks empty while another thread is inside its PMD, which takes less than the first time.
-// A backlog that stays out of reach for the second is held by a thread that has stalled. Fewer
-// packets than `stragglers` between two empty sweeps do not restart these times.
-// [looks_again_between_runs_of_packets_but_not_between_stragglers]
-inline constexpr std::int64_t second_look = 2'000;
+// A backlog that stays out of reach for this long is held by a thread that has stalled.
+// [looks_again_while_another_thread_is_inside_the_pmd]
 inline constexpr std::int64_t last_look = 50'000;
-inline constexpr std::uint64_t stragglers = 4;
 
-// A spinner renews its seat this often. Now and then it sleeps, to learn whether the machine still
-// wakes it as late. [spins_one_thread_for_a_target_too_small_to_sleep_for]
-inline constexpr std::int64_t spin_turn = 50'000;
+// A spinner's sleeps thin out between these. [spins_one_thread_for_a_target_too_small_to_sleep_for]
 inline constexpr std::int64_t first_probe = 1'000'000;
 inline constexpr std::int64_t rarest_probe = 128'000'000;
 
 // A block ends by itself too, in case the device has lost its wake-up.
 inline constexpr std::int64_t longest_block = 500'000'000;
 
-// A drain this many vacations long means a load of over 0.9, even where backlogs are unknown.
-// [gives_up_no_throughput_under_overload]
-inline constexpr std::int64_t long_drain = 9;
-
-// One this long may have been a trickle from its start, so its polls are compared with a full burst
-// instead of with its largest. [ends_a_drain_that_was_a_trickle_from_its_start]
+// A drain ends after this many small rounds in a row, if less than `little_work` waits. In one that
+// is `endless_drain` beats long, only a usual burst is full. [the suite `trickle`]
+inline constexpr unsigned small_rounds = 3;
+inline constexpr double little_work = 2 * us;
 inline constexpr std::int64_t endless_drain = 100;
-inline constexpr std::size_t usual_burst = 32;
 
-// Less work than this may wait for the next drain, and a little more for each queue, since packets
-// gather behind a sweep. Until it is measured, a packet is taken to cost `guessed_service`.
-// [does_not_sleep_on_a_backlog_before_it_knows_what_a_packet_costs]
-inline constexpr double crumb = 2'000;
-inline constexpr double guessed_service = 100;
+inline constexpr std::uint32_t usual_burst = 32;  // Most PMDs give no more at once.
+inline constexpr std::uint32_t largest_claim = 256;
 
 }  // namespace tutti::model::tuning

@@ -11,7 +11,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "lib/ring/beat_book.hpp"
 #include "model/formulas.hpp"
 #include "model/sleep/plan.hpp"
 #include "model/sleep/tuning.hpp"
@@ -24,8 +23,7 @@ public:
     /// and 1.
     void choose(std::int64_t wakeup, std::int64_t sleep, double draw) noexcept {
         after_ = wakeup;
-        chosen_ = ring::beat_book<>::time_of(
-            wakeup + std::llround(turnaround_ + sleep * (1 + own_dither * draw)));
+        chosen_ = wakeup + std::llround(turnaround_ + sleep * (1 + own_dither * draw));
     }
 
     /// The choice, or 0 while so many are dropped that their timers would cost more than they save.

@@ -257,7 +257,7 @@ TEST_F(shards, sources_take_turns_in_a_shard_that_is_let_go_after_every_burst) {
     flow::shard_set set{{.shards = 1}, std::array{*source(), *source()}, 1};
     flow::filer in{set};
     flow::holder out{set, 0};
-    ASSERT_GT(std::min(in.claim(0).claimed, in.claim(1).claimed), 2U);
+    ASSERT_GT(std::min(in.claim(0, max_burst).claimed, in.claim(1, max_burst).claimed), 2U);
     std::array<rte_mbuf*, 1> room;
     for (const unsigned expected : {0, 1, 0, 1}) {
         const std::optional got = out.next(room);

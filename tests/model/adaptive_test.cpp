@@ -6,9 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "lib/ring/try_lock.hpp"
 #include "model/simulator.hpp"
-#include "model/sleep/adaptive.hpp"
 #include "model/sleep/wakeup_ahead.hpp"
 
 namespace tutti::model {
@@ -282,94 +280,6 @@ TEST(adaptive, learns_the_rate_before_it_takes_long_sleeps) {
     scenario setup = two_threads(1e6, 50 * ms);
     setup.aim.slots = 1024;
     EXPECT_EQ(simulate(setup).dropped, 0);
-}
-
-TEST(adaptive, does_not_sleep_on_a_backlog_before_it_knows_what_a_packet_costs) {
-    struct behind {
-        static std::int64_t now() { return 1'000'000; }
-        static queue_depth depth() { return {500, 500}; }
-        static bool can_block() { return false; }
-        static void call_for_help() {}
-    } host;
-    adaptive_shared<ring::try_lock<>> team{{}};
-    adaptive_policy policy{team, 0, behind::now()};
-    for (int claims = 0; claims < 20; ++claims) {
-        policy.polled(host, {1});  // As a thread's first claims are, until it knows their cost.
-        ASSERT_EQ(policy.next(host).what, step::kind::poll);
-    }
-}
-
-TEST(adaptive, looks_again_between_runs_of_packets_but_not_between_stragglers) {
-    struct pmd {
-        std::int64_t clock = 1'000'000;
-        queue_depth shown;
-        std::int64_t now() const { return clock; }
-        queue_depth depth() { return std::exchange(shown, {}); }
-        static bool can_block() { return false; }
-        static void call_for_help() {}
-    };
-    for (const int run : {1, 16}) {
-        pmd host;
-        adaptive_shared<ring::try_lock<>> team{{.threads = 2}};
-        adaptive_policy policy{team, 0, host.now()};
-        policy.polled(host, {});
-        host.clock = policy.next(host).until;
-        host.shown = {4000, 4000};  // So it calls for help, and has company from then on.
-        policy.woke(host, false);
-        int runs = 0;
-        for (; runs < 10 && policy.next(host).what == step::kind::poll; ++runs) {
-            for (int packet = 0; packet < run; ++packet) {
-                host.clock += 500;
-                policy.polled(host, {1});
-            }
-            host.clock += 300;
-            policy.polled(host, {});  // The other thread is inside the PMD.
-        }
-        EXPECT_EQ(runs == 10, run == 16) << runs << " runs of " << run;
-    }
-}
-
-TEST(adaptive, small_claims_are_no_trickle_while_the_device_gives_full_bursts) {
-    struct uncounted {
-        bool more;
-        std::int64_t clock = 1'000'000;
-        std::int64_t now() const { return clock; }
-        queue_depth depth() const { return {.more = more}; }
-        static bool can_block() { return false; }
-        static void call_for_help() {}
-    };
-    for (const bool more : {false, true}) {
-        uncounted host{more};
-        adaptive_shared<ring::try_lock<>> shared{{}};
-        adaptive_policy policy{shared, 0, host.now()};
-        policy.polled(host, {});
-        host.clock = policy.next(host).until;
-        policy.woke(host, false);
-        for (; host.clock < 100 * ms && policy.next(host).what == step::kind::poll;
-             host.clock += 400) {
-            policy.polled(host, {1});
-        }
-        EXPECT_EQ(host.clock >= 100 * ms, more);
-    }
-}
-
-TEST(adaptive, ends_a_drain_that_was_a_trickle_from_its_start) {
-    struct steady {
-        std::int64_t clock = 1'000'000;
-        std::int64_t now() const { return clock; }
-        static queue_depth depth() { return {}; }
-        static bool can_block() { return false; }
-        static void call_for_help() {}
-    } host;
-    adaptive_shared<ring::try_lock<>> shared{{}};
-    adaptive_policy policy{shared, 0, host.now()};
-    policy.polled(host, {});
-    host.clock = policy.next(host).until;
-    policy.woke(host, false);
-    for (; host.clock < 100 * ms && policy.next(host).what == step::kind::poll; host.clock += 400) {
-        policy.polled(host, {2});
-    }
-    EXPECT_LT(host.clock, 20 * ms);
 }
 
 TEST(adaptive, a_backup_covers_a_preempted_thread) {

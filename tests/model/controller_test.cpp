@@ -4,9 +4,6 @@
 
 #include <gtest/gtest.h>
 
-#include "lib/ring/beat_book.hpp"
-#include "model/sleep/drain_meter.hpp"
-
 namespace tutti::model {
 namespace {
 
@@ -21,19 +18,19 @@ struct rig {
         const std::int64_t asked = control.current().sleep;
         const double gathered = per_ns * (asked + late);
         const auto packets = static_cast<std::uint32_t>(gathered / (1 - per_ns * service));
-        const auto backlog = static_cast<std::uint32_t>(gathered);
-        now += asked + late;
-        control.observe({.now = now,
-                         .depth = {backlog, backlog},
-                         .asked = asked,
-                         .slept = asked + late,
-                         .can_block = can_block});
-        now += packets * service;
+        const std::int64_t cycle = asked + late + packets * service;
+        now += cycle;
         control.observe({.now = now,
                          .packets = packets,
                          .batch_squares = packets,
                          .busy = packets * service,
+                         .packet_cost = static_cast<double>(service),
+                         .backlog_area = std::floor(gathered) * cycle / 2,
+                         .asked = asked,
+                         .slept = asked + late,
+                         .gathered = std::floor(gathered) / (asked + late),
                          .drains = packets > 0 ? 1U : 0U,
+                         .counted = gathered >= 1,
                          .can_block = can_block});
     }
 
@@ -91,18 +88,6 @@ TEST(controller, guards_the_ring_before_the_target_and_forgets_a_peak_slowly) {
     test.per_ns /= 100;
     EXPECT_LT(longest(500 * ms), 600 * us);
     EXPECT_GT(longest(15'000 * ms), 3 * ms);
-}
-
-TEST(controller, does_not_take_a_preempted_drain_for_a_peak) {
-    rig test{{.slots = 4096}};
-    test.run(20 * ms);
-    test.control.observe({.now = test.now + 3 * ms});
-    test.control.observe({.now = test.now + 3'100 * us,
-                          .depth = {3'100, 3'100},
-                          .asked = 90 * us,
-                          .slept = 100 * us});
-    test.now += 3'100 * us;
-    EXPECT_EQ(test.run(5 * ms).limit, sleep_limit::target);
 }
 
 TEST(controller, guards_against_a_stated_peak_that_it_has_never_seen) {
@@ -177,42 +162,6 @@ TEST(controller, takes_a_new_target_at_once) {
     test.run(50 * ms);
     test.control.set_target(200 * us, false);
     EXPECT_NEAR(test.control.current().vacation, 400 * us, 10 * us);
-}
-
-TEST(beat_book, seats_the_drainers_and_frees_a_beat_that_has_passed) {
-    ring::beat_book<> book;
-    const auto first = book.book(1024, 4096, 2);
-    EXPECT_TRUE(first.leads);
-    EXPECT_EQ(first.at, 4096);
-    const auto second = book.book(2048, 8192, 2);
-    EXPECT_FALSE(second.leads);
-    EXPECT_EQ(second.at, 4096);
-    EXPECT_EQ(book.book(2048, 8192, 2).at, 0);
-    EXPECT_EQ(book.book(4096, 8192, 2).at, 8192);
-    book.cancel(4096);
-    EXPECT_EQ(book.next_wakeup(), 8192);
-    book.cancel(8192);
-    EXPECT_TRUE(book.book(5000, 9216, 1).leads);
-}
-
-drain_meter::state after(unsigned queues, const std::vector<std::size_t>& polls) {
-    drain_meter meter{queues};
-    auto state = drain_meter::state::more;
-    for (const std::size_t received : polls) {
-        EXPECT_EQ(state, drain_meter::state::more);
-        state = meter.add({received});
-    }
-    return state;
-}
-
-TEST(drain_meter, ends_on_an_empty_sweep_or_a_trickle_and_on_nothing_else) {
-    using enum drain_meter::state;
-    EXPECT_EQ(after(1, {32, 0}), empty);
-    EXPECT_EQ(after(2, {5, 0, 0, 0}), empty);
-    EXPECT_EQ(after(1, {32, 32, 9, 2, 1, 2}), trickle);
-    EXPECT_EQ(after(1, {32, 1, 1, 32, 1, 1, 32}), more);
-    EXPECT_EQ(after(1, {1, 1, 1, 1, 1, 1, 1}), more) << "a loop that claims one at a time";
-    EXPECT_EQ(after(4, {8, 8, 8, 8, 8, 0, 0, 0, 8, 0, 0, 0, 8, 0, 0, 0}), more) << "one hot queue";
 }
 
 }  // namespace

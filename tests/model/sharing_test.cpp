@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The rules by which threads share a queue: claim sizes, and standing aside.
+// The rules by which threads share a queue, and the sizes of their claims.
 #include <gtest/gtest.h>
 
-#include "model/claim_size.hpp"
+#include "model/schedule/claim_size.hpp"
 #include "model/simulator.hpp"
-#include "model/stand_aside.hpp"
 
 namespace tutti::model {
 namespace {
@@ -81,7 +80,8 @@ TEST(claim_cost, separates_the_claim_from_its_packets) {
         random_bits random{1};
         for (int i = 0; i < 500; ++i) {
             const std::uint32_t packets = 1 + random.below(8);
-            cost.observe(std::llround(claim + 200 * packets + 40 * random.uniform() - 20), packets);
+            cost.observe(std::llround(claim + 200 * packets + 40 * random.uniform() - 20), 1,
+                         packets);
         }
         EXPECT_NEAR(cost.claim_ns(), claim, 25);
         EXPECT_NEAR(cost.packet_ns(), 200, 10);
@@ -91,7 +91,7 @@ TEST(claim_cost, separates_the_claim_from_its_packets) {
 claim_size after_packets_of(std::int64_t ns) {
     claim_size size{2};
     for (std::uint32_t i = 0; i < 500; ++i) {
-        size.timed(300 + ns * (1 + i % 4), 1 + i % 4);
+        size.timed(300 + ns * (1 + i % 4), 1, 1 + i % 4);
     }
     return size;
 }
@@ -115,61 +115,10 @@ TEST(claim_size, shrugs_off_being_descheduled) {
     claim_size size{2};
     const auto next = [&] { return size.next(32, [] { return 0; }); };
     for (int i = 0; i < 200; ++i) {
-        size.timed(300 + 20 * next(), next());
+        size.timed(300 + 20 * next(), 1, next());
     }
-    size.timed(4'000'000, 32);
+    size.timed(4'000'000, 1, 32);
     EXPECT_EQ(next(), 32U);
-}
-
-/// Two threads on a queue that is always full, by a clock of its own. Rates are in Mpps.
-struct two_threads {
-    /// Runs for `ms`, and returns the mean rate.
-    double run(double ms) {
-        const double began = now;
-        const double before = packets;
-        while (now < began + ms * 1e6) {
-            const double step =
-                second.is_aside() ? second.review_at_ns() - std::floor(now) : 64e3 / together;
-            packets += step * (second.is_aside() ? alone : together) / 1e3;
-            now += step;
-            if (second.is_aside() || second.claimed(claim, 32)) {
-                second.review(std::llround(now), std::llround(packets));
-            }
-        }
-        return (packets - before) / (now - began) * 1e3;
-    }
-
-    double alone;
-    double together;
-    std::uint32_t claim = 32;
-    stand_aside second{};
-    double now = 1e9;
-    double packets = 0;
-};
-
-TEST(stand_aside, follows_whichever_is_faster_as_the_cores_move) {
-    two_threads team{.alone = 60, .together = 25};
-    EXPECT_GT(team.run(100), 0.97 * 60);
-    team.together = 100;
-    team.run(10);
-    EXPECT_GT(team.run(100), 0.99 * 100);
-    team.together = 25;
-    team.run(50);
-    EXPECT_GT(team.run(100), 0.97 * 60);
-}
-
-TEST(stand_aside, comes_back_at_once_when_the_others_stall) {
-    two_threads team{.alone = 60, .together = 25};
-    team.run(5);
-    ASSERT_TRUE(team.second.is_aside());
-    team.alone = 0;
-    team.run(0.15);
-    EXPECT_FALSE(team.second.is_aside());
-}
-
-TEST(stand_aside, is_not_tried_while_threads_keep_up_or_packets_are_slow) {
-    EXPECT_NEAR((two_threads{.alone = 60, .together = 25, .claim = 20}.run(100)), 25, 1e-6);
-    EXPECT_NEAR((two_threads{.alone = 1, .together = 2}.run(100)), 2, 1e-6);
 }
 
 }  // namespace

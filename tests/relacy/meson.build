@@ -4,8 +4,8 @@ if get_option('b_sanitize') != 'none' or not cpp.has_header('relacy/relacy.hpp')
 endif
 
 protocol_headers = []
-foreach name : ['beat_book', 'claim_mark', 'funnel', 'order_window', 'published_list', 'read_claim',
-                'ready_set', 'rx_ring', 'send_progress', 'shard_rings', 'sleep_gate',
+foreach name : ['claim_mark', 'funnel', 'help_board', 'leases', 'order_window', 'published_list',
+                'read_claim', 'ready_set', 'rx_ring', 'send_progress', 'shard_rings', 'sleep_gate',
                 'staged_intake', 'try_lock']
   protocol_headers += files('../../lib/ring' / name + '.hpp')
 endforeach

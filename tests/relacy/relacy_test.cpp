@@ -9,9 +9,10 @@
 #include <gtest/gtest.h>
 
 #include "mutants.hpp"
-#include "tests/ring/rigs/book_rig.hpp"
+#include "tests/ring/rigs/board_rig.hpp"
 #include "tests/ring/rigs/funnel_rig.hpp"
 #include "tests/ring/rigs/gate_rig.hpp"
+#include "tests/ring/rigs/lease_rig.hpp"
 #include "tests/ring/rigs/list_rig.hpp"
 #include "tests/ring/rigs/progress_rig.hpp"
 #include "tests/ring/rigs/receive_rig.hpp"
@@ -67,7 +68,8 @@ constexpr protocol protocols[]{
     {"order_window", make_rig<ordered_rig<sync, reader>>,
      make_rig<ordered_rig<sync, mutant_reader, mutant::order_window>>},
     {"sleep_gate", make_rig<gate_rig<sync>>, make_rig<gate_rig<sync, mutant::sleep_gate<sync>>>},
-    {"beat_book", make_rig<book_rig<sync>>, make_rig<book_rig<sync, mutant::beat_book<sync>>>},
+    {"leases", make_rig<lease_rig<sync>>, make_rig<lease_rig<sync, mutant::leases<sync>>>},
+    {"help_board", make_rig<board_rig<sync>>, make_rig<board_rig<sync, mutant::help_board<sync>>>},
     {"send_progress", make_rig<progress_rig<sync>>,
      make_rig<progress_rig<sync, mutant::send_progress<sync>>>},
     {"published_list", make_rig<list_rig<sync>>, make_rig<list_rig<sync, mutant::published_list>>},

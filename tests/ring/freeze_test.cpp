@@ -7,6 +7,7 @@
 
 #include "lib/ring/sleep_gate.hpp"
 #include "tests/ring/rigs/funnel_rig.hpp"
+#include "tests/ring/rigs/home_rig.hpp"
 #include "tests/ring/rigs/receive_rig.hpp"
 #include "tests/ring/rigs/shard_rig.hpp"
 #include "tests/ring/stepping_sync.hpp"
@@ -81,6 +82,49 @@ TEST(Freeze, ReadClaimHoldsOthersUpOnlyInsideRefill) {
             // They drain all that is armed, which after publish() includes the victim's slots.
             EXPECT_EQ(r.delivered(), made.last() == "publish.store" ? slots : slots - share);
         }}.at_each_step());
+}
+
+/// Claims are not steps here: the tests above freeze those.
+struct unstepped : ring::native_sync, blind_to_order {
+    static void require(bool ok, const char* fault) noexcept { sync::require(ok, fault); }
+};
+
+/// Freezes the victim in that turn of its own. Returns whether the turn had so many steps.
+bool freeze_owner(unsigned queues, model::sleep_rule rule, unsigned turn, std::size_t steps) {
+    home_rig<sync, unstepped> rig{3, queues, rule};
+    const auto others = [&] {
+        return rig.step(2) + rig.step(3) + rig.step(device_thread) > 0 && !rig.finished(victim);
+    };
+    bool froze = false;
+    for (unsigned turns = 0; turns <= turn && (others() || !rig.finished(victim));) {
+        froze = sync::freeze([&] { turns += rig.step(victim) ? 1 : 0; },
+                             turns == turn ? steps : SIZE_MAX,
+                             [&](const trail&) {
+                                 rig.freeze(victim);
+                                 while (others()) {
+                                 }
+                                 EXPECT_GE(rig.delivered() + 7, rig.offered());
+                             });
+    }
+    run_until_stuck(rig, {device_thread, victim, 2, 3}, rig.offered());
+    rig.verify();
+    EXPECT_EQ(sync::take_fault(), "") << queues << " queues, turn " << turn << ", step " << steps;
+    return froze;
+}
+
+TEST(Freeze, AnOwnerLosesItsQueuesBeforeARingFillsWhereverItStops) {
+    unsigned points = 0;
+    for (const unsigned queues : {1U, 4U}) {
+        for (const auto rule : {model::sleep_rule::never, model::sleep_rule::adaptive}) {
+            for (unsigned turn = 0; turn < 12; ++turn) {
+                for (std::size_t steps = 0; freeze_owner(queues, rule, turn, steps); ++steps) {
+                    ++points;
+                }
+            }
+        }
+    }
+    EXPECT_GT(points, 100U);
+    std::cout << points << " steps hold up nobody\n";
 }
 
 TEST(Freeze, ClaimMarkLetsOthersFinishTheLap) {

@@ -15,6 +15,7 @@
 
 #include "tests/ring/rigs/funnel_rig.hpp"
 #include "tests/ring/rigs/gate_rig.hpp"
+#include "tests/ring/rigs/home_rig.hpp"
 #include "tests/ring/rigs/receive_rig.hpp"
 #include "tests/ring/rigs/shard_rig.hpp"
 
@@ -45,13 +46,13 @@ struct sync : ring::native_sync, blind_to_order {
     }
 };
 
-template <class Rig>
-void run(const shape& s) {
-    Rig rig{s};
+/// A thread calls `after(thread)` after each of its turns.
+template <class Rig, class After>
+void run_threads(Rig& rig, unsigned workers, After after) {
     std::vector<std::jthread> threads;
-    for (unsigned thread = 0; thread <= s.workers; ++thread) {
-        threads.emplace_back([&rig, thread] {
-            while (!rig.finished(thread)) {
+    for (unsigned thread = 0; thread <= workers; ++thread) {
+        threads.emplace_back([&, thread] {
+            for (; !rig.finished(thread); after(thread)) {
                 if (!rig.step(thread)) {
                     std::this_thread::yield();
                 }
@@ -60,6 +61,12 @@ void run(const shape& s) {
     }
     threads.clear();
     rig.verify();
+}
+
+template <class Rig>
+void run(const shape& s) {
+    Rig rig{s};
+    run_threads(rig, s.workers, [](unsigned /*thread*/) {});
     EXPECT_EQ(rig.delivered(), s.packets) << s;
 }
 
@@ -104,6 +111,22 @@ TEST_P(Stress, Funnel) {
 TEST_P(Stress, Shards) {
     run_both<shard_rig<sync, false>>();
     run_both<shard_rig<sync, true>>();
+}
+
+TEST_P(Stress, HomeQueuesWithAnOwnerFrozen) {
+    for (const unsigned queues : {1U, 2U, 5U, 16U}) {
+        for (const auto rule : {model::sleep_rule::never, model::sleep_rule::adaptive}) {
+            home_rig<sync> rig{GetParam(), queues, rule};
+            std::atomic<bool> froze{GetParam() == 1};  // A lone thread has no heir.
+            run_threads(rig, GetParam(), [&](unsigned thread) {
+                if (thread != device_thread && rig.owns_first_queue(thread) &&
+                    rig.delivered() > rig.slots / 2 && !froze.exchange(true, ring::relaxed)) {
+                    rig.freeze(thread);
+                }
+            });
+            EXPECT_TRUE(froze);
+        }
+    }
 }
 
 TEST_P(Stress, SleepGate) {

@@ -57,7 +57,7 @@ std::size_t flow_views::receive(unsigned id, std::span<rte_mbuf*> room) noexcept
     view& own = views_[id];
     std::optional got = own.out.next(room);
     for (std::uint32_t looked = 0; !got && looked < slots_;) {
-        const std::uint32_t claimed = own.in.claim(0).claimed;
+        const std::uint32_t claimed = own.in.claim(0, max_burst).claimed;
         looked += claimed > 0 ? claimed : slots_;
         got = own.out.next(room);
     }

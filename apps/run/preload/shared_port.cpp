@@ -143,14 +143,7 @@ struct shared_port::data_path {
         if (lcore.in_hand > 0) {
             lcore.claimed_from->share->finished(std::exchange(lcore.in_hand, 0));
         }
-        return stands_aside(view) ? 0 : claim(view, room);
-    }
-
-    static bool stands_aside(rx_view& view) noexcept {
-        if (view.aside.is_aside() && now_ns() >= view.aside.review_at_ns()) {
-            view.aside.review(now_ns(), view.port->receiver_->claimed());
-        }
-        return view.aside.is_aside();
+        return claim(view, room);
     }
 
     static std::size_t claim(rx_view& view, std::span<rte_mbuf*> room) noexcept {
@@ -165,8 +158,6 @@ struct shared_port::data_path {
         lcore.in_hand = received;
         if (received == 0) {
             view.share->finished(0);
-        } else if (view.id > 0 && view.aside.claimed(received, room.size())) {
-            view.aside.review(now_ns(), queue.claimed());
         }
         return received;
     }
@@ -273,7 +264,6 @@ void shared_port::start(const settings& wanted) {
             std::make_shared<borrowed_queue>(std::make_unique<rx_queue>(*receiver_), wanted.poll);
     }
     for (rx_view& view : std::span{rx.views}.first(rx.count)) {
-        view.aside = {};
         if (!view.share) {  // Never replaced: an lcore may have yet to report its last claim.
             view.share.emplace(std::max<unsigned>(rx.count, 2));
         }

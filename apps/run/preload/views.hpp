@@ -13,7 +13,6 @@
 
 #include "apps/run/preload/callbacks.hpp"
 #include "lib/ring/try_lock.hpp"
-#include "model/stand_aside.hpp"
 
 namespace tutti::preload {
 
@@ -38,8 +37,7 @@ struct alignas(ring::cache_line) view {
 struct rx_view : view<rte_rx_callback_fn> {
     ring::try_lock<> polling;         ///< Some programs stop a port while their lcores poll it.
     std::optional<fair_share> share;  ///< Made when the port first starts.
-    model::stand_aside aside;
-    std::size_t asked = 1;  ///< The size of its last claim.
+    std::size_t asked = 1;            ///< The size of its last claim.
 };
 
 using tx_view = view<rte_tx_callback_fn>;

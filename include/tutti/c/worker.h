@@ -78,6 +78,7 @@ struct tutti_team_stats {
     uint64_t window_full;
     uint64_t shard_full;  ///< These two were dropped in shards, and never received.
     uint64_t stopped;
+    uint64_t helped;  ///< Claimed from a source that the worker did not own.
 };
 
 struct tutti_latency {

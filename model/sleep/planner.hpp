@@ -6,24 +6,27 @@
 #include <algorithm>
 #include <atomic>
 
-#include "lib/ring/beat_book.hpp"
+#include "lib/ring/try_lock.hpp"
 #include "model/sleep/controller.hpp"
 
 namespace tutti::model {
 
-/// What the threads share. The atomics are relaxed and pair with nothing: each is a value alone.
-template <class Lock>
-class adaptive_shared {
+/// The atomics are relaxed and pair with nothing: each is a value alone.
+template <class Sync = ring::native_sync>
+class planner {
 public:
-    explicit adaptive_shared(const goal& aim) noexcept
-        : aim{aim}, controller_{aim}, target_{aim.target}, p99_{aim.p99} {
+    explicit planner(const goal& aim) noexcept
+        : adaptive_{aim.rule == sleep_rule::adaptive},
+          controller_{aim},
+          target_{aim.target},
+          p99_{aim.p99} {
         publish();
     }
 
     /// Hands `seen`, if any, to the controller and updates `mine`. False if another thread has it.
     bool consult(const observation* seen, plan& mine) noexcept {
-        if (!lock_.take()) {
-            return false;
+        if (!adaptive_ || !lock_.take()) {
+            return !adaptive_;  // The other rules have one plan for good.
         }
         const double left = std::max(target() - deducted(), target() / 2);
         const bool retargeted = left != controller_.aim().target || p99() != controller_.aim().p99;
@@ -33,9 +36,7 @@ public:
         if ((seen != nullptr && controller_.observe(*seen)) || retargeted) {
             publish();
         }
-        packets_.store(packets() + (seen != nullptr ? seen->packets : 0), relaxed);
         mine = controller_.current();
-        last_report_.store(controller_.last_seen(), relaxed);
         lock_.give();
         return true;
     }
@@ -43,7 +44,6 @@ public:
     void set_target(double target, bool p99) noexcept {
         p99_.store(p99, relaxed);
         target_.store(target, relaxed);
-        beats.cancel(beats.next_wakeup());
     }
 
     /// Takes this much, up to half, off the target, for a wait that comes after the drain.
@@ -53,24 +53,12 @@ public:
         }
     }
 
-    /// Whether a wake-up is still to come, or some thread was lately seen to be draining.
-    [[nodiscard]] bool attended(std::int64_t now) const noexcept {
-        // More than a wake-up is late or reports are apart, and short of a stall.
-        const std::int64_t grace = 100'000 + vacation() / 4;
-        const std::int64_t beat = beats.next_wakeup();
-        return beat != 0 && now < std::max(beat, last_report_.load(relaxed)) + grace;
-    }
-
     [[nodiscard]] double target() const noexcept { return target_.load(relaxed); }
     [[nodiscard]] double deducted() const noexcept { return deducted_.load(relaxed); }
     [[nodiscard]] bool p99() const noexcept { return p99_.load(relaxed); }
-    [[nodiscard]] std::uint64_t packets() const noexcept { return packets_.load(relaxed); }
     [[nodiscard]] double load() const noexcept { return load_.load(relaxed); }
     [[nodiscard]] std::int64_t vacation() const noexcept { return vacation_.load(relaxed); }
     [[nodiscard]] verdict so_far() const noexcept { return verdict_.load(relaxed); }
-
-    const goal aim;
-    ring::beat_book<> beats;
 
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;
@@ -82,14 +70,13 @@ private:
         verdict_.store(controller_.so_far(), relaxed);
     }
 
-    Lock lock_;
+    const bool adaptive_;
+    ring::try_lock<Sync> lock_;
     controller controller_;       // Under the lock.
     std::atomic<double> target_;  // This and the next two are written by any thread.
     std::atomic<double> deducted_{0};
     std::atomic<bool> p99_;
     std::atomic<double> load_;  // This and the rest are written under the lock.
-    std::atomic<std::uint64_t> packets_{0};
-    std::atomic<std::int64_t> last_report_{0};
     std::atomic<std::int64_t> vacation_;
     std::atomic<verdict> verdict_;
     static_assert(std::atomic<verdict>::is_always_lock_free);

@@ -13,25 +13,28 @@ namespace tutti::model {
 
 class claim_cost {
 public:
-    /// Takes in one timed claim, of at least one packet.
-    void observe(std::int64_t elapsed_ns, std::uint32_t packets) noexcept {
+    /// Takes in the time of some claims, each of at least one packet.
+    void observe(std::int64_t elapsed_ns, std::uint32_t claims, std::uint32_t packets) noexcept {
+        const double n = claims;
         const double k = packets;
-        const double time = std::min<double>(elapsed_ns, outlier * of(packets));
-        const double error = time - of(packets);
-        claims_ = claims_ * memory + 1;
-        weights_ = weights_ * memory + 1 / k;
+        const double expected = n * claim_ns_ + k * packet_ns_;
+        const double time = std::min<double>(elapsed_ns, outlier * expected);
+        const double error = time - expected;
+        samples_ = samples_ * memory + 1;
+        claims_ = claims_ * memory + n;
+        weights_ = weights_ * memory + n * n / k;
         packets_ = packets_ * memory + k;
         times_ = times_ * memory + time;
-        weighted_times_ = weighted_times_ * memory + time / k;
+        weighted_times_ = weighted_times_ * memory + n * time / k;
         weighted_errors_ = weighted_errors_ * memory + error * error / k;
 
         // The usual value counts for as many claims as it takes to average the noise down to its
         // own uncertainty.
-        const double prior = 0.1 + weighted_errors_ / claims_ / (doubt_ns * doubt_ns);
+        const double prior = 0.1 + weighted_errors_ / samples_ / (doubt_ns * doubt_ns);
         const double mean_size = packets_ / claims_;
         const double fitted = (weighted_times_ + prior * usual_ns - times_ / mean_size) /
                               (weights_ + prior - claims_ / mean_size);
-        claim_ns_ = std::clamp(fitted, least_ns, std::max(least_ns, times_ / claims_));
+        claim_ns_ = std::clamp(fitted, least_ns, std::max(least_ns, 0.9 * times_ / claims_));
         packet_ns_ = std::max((times_ - claims_ * claim_ns_) / packets_, 1.0);
     }
 
@@ -47,13 +50,14 @@ private:
     static constexpr double doubt_ns = 200;
     static constexpr double least_ns = 50;
 
-    static constexpr double memory = 63.0 / 64;  // About the last 64 claims count.
+    static constexpr double memory = 63.0 / 64;  // About the last 64 timings count.
     static constexpr double outlier = 8;  // A claim that much slower was probably descheduled.
 
     double claim_ns_ = usual_ns;
     double packet_ns_ = 2'000;  // Until measured: slow enough to be claimed one at a time.
 
-    // Sums over the recent claims.
+    // Sums over the recent timings.
+    double samples_ = 0;
     double claims_ = 0;
     double weights_ = 0;
     double packets_ = 0;

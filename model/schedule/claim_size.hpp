@@ -17,7 +17,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "model/claim_cost.hpp"
+#include "model/schedule/claim_cost.hpp"
 
 namespace tutti::model {
 
@@ -50,9 +50,11 @@ public:
 
     [[nodiscard]] bool wants_timing() const noexcept { return work_ns_ >= time_at_ns_; }
 
-    /// Takes in the time from before a claim until its packets, at least one, were processed.
-    void timed(std::int64_t elapsed_ns, std::uint32_t packets) noexcept {
-        cost_.observe(elapsed_ns, packets);
+    [[nodiscard]] const claim_cost& cost() const noexcept { return cost_; }
+
+    /// Takes in the time from before some claims until their packets were processed.
+    void timed(std::int64_t elapsed_ns, std::uint32_t claims, std::uint32_t packets) noexcept {
+        cost_.observe(elapsed_ns, claims, packets);
         time_at_ns_ = work_ns_ + sampling_ns;
         ratio_ = cost_.claim_ns() / cost_.packet_ns();
         least_ = static_cast<std::uint32_t>(1 + least_work * ratio_);

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// When one thread asks for help, and whom it helps. lib/ring/help_board.hpp has the protocol.
+//
+// An owner that is behind first calls back the threads whose queues it holds, which keeps the order
+// of each queue. Help by claims reorders, so a queue asks for it only when it is further behind,
+// and only until it is next empty. If it keeps asking, its order is lost anyway, and
+// the ask stands for a while. That of a lone queue always does.
+//
+// An ask names a number of helpers, who are the threads that follow the queue's home. With very
+// cheap packets, passing cache lines can cost more than a helper adds. That depends on the device
+// and on where the cores are, so the owner of a queue that stays full works alone for a moment now
+// and then, and compares.
+#pragma once
+
+#include <optional>
+
+#include "model/schedule/duty.hpp"
+#include "model/sleep/policy.hpp"
+
+namespace tutti::model {
+
+template <class Sync>
+class help {
+public:
+    help(crew<Sync>& all, unsigned thread) noexcept
+        : crew_{all}, thread_{thread}, others_{all.aim.threads - 1} {}
+
+    /// Turns the plan's times into packets.
+    void follow(const plan& wanted, double packet_cost) noexcept {
+        const double packets = std::clamp<double>(wanted.ask_above / packet_cost, 1, wanted.alarm);
+        most_alone_ = others_ > 0 ? static_cast<std::uint32_t>(packets) : whole_burst;
+        run_to_ask_ = wanted.blind ? most_alone_ * runs_in_backlog(wanted) : UINT64_MAX;
+    }
+
+    /// The largest claim from a queue that does not ask.
+    [[nodiscard]] std::uint32_t most_alone() const noexcept { return most_alone_; }
+
+    /// Brings the board up to date. An ask that the last owner left becomes this one's to withdraw.
+    void post(std::span<own_queue> queues, std::int64_t now, const plan& wanted) noexcept {
+        for (own_queue& own : queues) {
+            if (std::exchange(own.asked, own.asks)) {
+                own.standing.ended = now;
+            } else if (own.asks) {
+                own.standing.needed(now, wanted);
+            }
+            own.stands = crew_.aim.queues == 1 || now < own.standing.until;
+            set_ask(own, own.asks || own.stands || crew_.board.asked_by(own.index) > 0);
+        }
+    }
+
+    void polled(own_queue& own, std::uint32_t packets, bool emptied) noexcept {
+        own.run += packets;
+        if (emptied) {
+            own.run = own.tried = own.called = 0;
+        }
+        if (own.asks ? emptied && !own.stands : own.run >= run_to_ask_) [[unlikely]] {
+            set_ask(own, !emptied);
+        }
+    }
+
+    /// Looks at the thread's own queues, and asks or calls for them. Returns their total backlog,
+    /// and the fill of the fullest.
+    queue_depth look(policy_host auto& host, std::span<own_queue> queues, const plan& wanted,
+                     double packet_cost) noexcept {
+        queue_depth all;
+        double kept = 0;  // The work on the queues that stay with this thread, in calls' worth.
+        for (own_queue& own : queues) {
+            const queue_depth depth = host.depth(own.index);
+            all = {all.packets + depth.packets, std::max(all.fill, depth.fill)};
+            const double guess = wanted.blind ? own.run / runs_in_backlog(wanted) : 0;
+            const double work = std::max<double>(depth.packets, guess) * packet_cost;
+            const double alarm = std::max<double>(depth.fill, guess) / wanted.alarm;
+            const double calls = std::max(work / wanted.call_above, alarm);
+            if (kept > 0 && calls > 0 && kept + calls > 1 && call(host, crew_.home_of(own.index))) {
+                kept = 0;  // That thread takes this queue, and those that follow.
+            }
+            kept += calls;
+            // One helper for each ask's worth of work, and one more at each look at an alarming
+            // ring.
+            const double each = own.stands ? wanted.call_above : wanted.ask_above;
+            const auto needed = static_cast<unsigned>(std::min(work / each, 1e6));
+            call_helpers(host, own, alarm > 1 ? std::max(needed, own.called + 1) : needed);
+        }
+        return all;
+    }
+
+    /// Call it at each check, with the time for each packet since the last one.
+    void try_alone(std::span<own_queue> queues, double pace, double packet_cost) noexcept {
+        if (is_on_trial()) {
+            judge(std::exchange(pace_with_help_, 0), pace);
+        }
+        const double sure = tuning::usual_burst * packet_cost / tuning::dearest_claim;
+        const bool doubtful = crew_.aim.stand_aside && sure < others_;
+        for (own_queue& own : queues) {
+            if ((own.run - own.tried) * packet_cost > tuning::trial_period) {
+                own.tried = own.run;
+                own.called = 0;  // Those who came may have gone back to sleep.
+                pace_with_help_ = doubtful ? pace : 0;
+            }
+        }
+        helpers_ = is_on_trial() ? 0 : doubtful ? std::max(paying_, sure) : others_;
+    }
+
+    [[nodiscard]] bool is_on_trial() const noexcept { return pace_with_help_ > 0; }
+
+    /// A queue that asks for this thread, which owns that many homes. Several take turns.
+    [[nodiscard]] std::optional<unsigned> find(unsigned homes) noexcept {
+        const unsigned threads = others_ + 1;
+        const unsigned found = crew_.board.find(next_, [&](unsigned queue, unsigned helpers) {
+            const unsigned ahead = (crew_.home_of(queue) + threads - thread_) % threads;
+            return ahead >= homes &&
+                   (threads - ahead <= helpers || helpers == crew_.board.everyone);
+        });
+        next_ = found + 1;
+        return found != crew_.board.none ? std::optional{found} : std::nullopt;
+    }
+
+    /// For a thread that has woken. Returns whether it was called.
+    [[nodiscard]] bool answer() noexcept { return crew_.board.answer(thread_); }
+
+private:
+    /// Where a device cannot count, the length of a run stands in for its backlog. A run that
+    /// follows a sleep is several times the backlog that it began with.
+    static std::uint64_t runs_in_backlog(const plan& wanted) noexcept {
+        return wanted.spin ? 1 : tuning::blind_run;
+    }
+
+    void set_ask(own_queue& own, bool asks) noexcept {
+        own.asks = asks && others_ > 0;
+        crew_.board.post(own.index, own.asks ? std::min(helpers_, crew_.board.everyone) : 0);
+    }
+
+    /// Helpers go back to sleep as the backlog falls, and are called again as it rises.
+    void call_helpers(policy_host auto& host, own_queue& own, unsigned needed) noexcept {
+        if (needed > 0) {
+            set_ask(own, true);
+        }
+        const unsigned home = crew_.home_of(own.index);
+        needed = std::min(needed, helpers_);
+        for (; own.called < needed; ++own.called) {
+            call(host, (home + own.called + (home == thread_ ? 1 : 0)) % (others_ + 1));
+        }
+        own.called = needed;
+    }
+
+    /// False if that is this very thread.
+    bool call(policy_host auto& host, unsigned thread) noexcept {
+        if (thread != thread_ && crew_.board.call(thread)) {
+            host.wake(thread);
+        }
+        return thread != thread_;
+    }
+
+    /// The helpers pay if, all together, they slow each packet by less than its own time.
+    void judge(double with_help, double alone) noexcept {
+        const bool pays = std::floor(paying_) * (with_help - alone) < alone;
+        paying_ *= !pays         ? 1 / tuning::helpers_step
+                   : paying_ < 1 ? tuning::helpers_retry
+                                 : tuning::helpers_step;
+        paying_ = std::min(paying_, others_ + 0.9);
+    }
+
+    crew<Sync>& crew_;
+    const unsigned thread_;
+    const unsigned others_;
+    std::uint32_t most_alone_ = whole_burst;
+    std::uint64_t run_to_ask_ = UINT64_MAX;
+    unsigned next_ = 0;           // Where find() goes on.
+    unsigned helpers_ = others_;  // That this thread's asks name.
+    double paying_ =
+        others_ + 0.9;           // Helpers, by the trials. One trial alone sends away no last one.
+    double pace_with_help_ = 0;  // During a trial.
+};
+
+}  // namespace tutti::model

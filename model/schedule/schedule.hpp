@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// What one thread does next, under the adaptive, busy and fixed policies. next() is the whole
+// choice.
+//
+// A round is one poll of each queue that the thread owns (duty.hpp). If those bring next to
+// nothing, it ends with one claim from a queue that asks for help (help.hpp). Rounds repeat until
+// one is empty, which ends the drain, and the thread then rests as the plan says (sleep/plan.hpp).
+//
+// A poll reads no clock. Every so many packets the thread makes a check instead: it renews its
+// lease, looks at its backlog, calls for help if it is behind, and reports to the planner.
+#pragma once
+
+#include "model/schedule/drain_meter.hpp"
+#include "model/schedule/help.hpp"
+#include "model/sleep/sleeper.hpp"
+
+namespace tutti::model {
+
+template <class Sync = ring::native_sync>
+class schedule {
+public:
+    schedule(crew<Sync>& all, unsigned thread, std::int64_t now)
+        : crew_{all},
+          plan_{controller{all.aim}.current()},
+          duty_{all, thread},
+          help_{all, thread},
+          meter_{all.aim.threads, now},
+          sleeper_{all.aim, thread} {
+        duty_.join();
+        renew_lease(now);
+    }
+
+    step next(policy_host auto& host) noexcept {
+        if (resting_) {
+            return rest(host.now());
+        }
+        for (;; round_ = {}) {
+            if (meter_.check_due() || duty_.has_changed()) [[unlikely]] {
+                check(host);
+            }
+            const std::span own = duty_.queues();
+            if (round_.polls < own.size()) {
+                return claim(host, own[round_.polls].index, &own[round_.polls]);
+            }
+            if (round_.polls == own.size() && is_small_round()) {
+                if (const auto asking = help_.find(duty_.homes())) {
+                    return claim(host, *asking, nullptr);
+                }
+            }
+            if (round_.packets == 0 || is_trickle(host)) {
+                return end_round(host);
+            }
+        }
+    }
+
+    void polled(policy_host auto& host, poll_result brought) noexcept {
+        if (!std::exchange(chosen_, false)) [[unlikely]] {
+            begin_unchosen_poll(host, brought.packets);
+        }
+        const bool full = meter_.add(brought);
+        round_.polls += 1;
+        round_.packets += brought.packets;
+        round_.full |= full;
+        const bool emptied = !full && !host.has_more(queue_);
+        if (own_ != nullptr) {
+            help_.polled(*own_, brought.packets, emptied);
+        }
+        if (shares_) {
+            meter_.size.finished(brought.packets, emptied);
+        }
+    }
+
+    void woke(policy_host auto& host, std::int64_t deadline) noexcept {
+        const std::int64_t now = host.now();
+        if (help_.answer()) {
+            duty_.answer_call(now, plan_);
+        } else if (!duty_.is_on() && crew_.leases.on_duty(now) > 0) {
+            crew_.plans.consult(nullptr, plan_);
+            return;  // Taking over would move the work to a core with cold caches.
+        }
+        duty_.join();
+        begin_drain(now);
+        const bool same_queues = !renew_lease(now);
+        const sleeper::vacation ended = sleeper_.woke(now, deadline);
+        const queue_depth depth = help_.look(host, duty_.queues(), plan_, meter_.packet_cost());
+        meter_.woke(host.now(), same_queues ? ended : sleeper::vacation{}, depth, plan_);
+        meter_.seen.can_block = host.can_block();
+    }
+
+    /// Wake the other threads afterwards, so that one takes its queues.
+    void leave(policy_host auto& host) noexcept { duty_.leave(host.now()); }
+
+private:
+    struct round {
+        unsigned polls = 0;
+        std::uint32_t packets = 0;
+        bool full = false;  // Some poll was.
+    };
+
+    /// A claim from a queue that is shared leaves the others their part. Any other claim stops at
+    /// the size whose filling shows that the queue needs help.
+    step claim(policy_host auto& host, unsigned queue, own_queue* own) noexcept {
+        chosen_ = true;
+        queue_ = queue;
+        own_ = own;
+        shares_ = own == nullptr || own->asks;
+        shared_ = shares_ ? queue : shared_;
+        const auto backlog = [&] { return host.depth(queue).packets; };
+        return {step::kind::poll, own == nullptr, queue,
+                shares_ ? meter_.size.next(tuning::largest_claim, backlog) : help_.most_alone()};
+    }
+
+    /// A loop that is not ours polls whenever it likes, and each of its polls is a whole round.
+    void begin_unchosen_poll(policy_host auto& host, std::uint32_t packets) noexcept {
+        if (resting_ && packets > 0) {
+            begin_drain(host.now());
+        } else if (meter_.check_due()) {
+            check(host);
+        }
+        own_ = !duty_.queues().empty() ? duty_.queues().data() : nullptr;
+        shares_ = false;
+        round_ = {.polls = static_cast<unsigned>(duty_.queues().size())};
+    }
+
+    /// Where a poll takes longer than the gap between packets, no round is ever empty.
+    [[nodiscard]] bool is_small_round() const noexcept {
+        return !round_.full && meter_.is_little(round_.packets);
+    }
+
+    bool is_trickle(policy_host auto& host) noexcept {
+        // One small round may be only the end of a staged burst, or of a lap of the ring.
+        small_rounds_ = is_small_round() && !plan_.spin ? small_rounds_ + 1 : 0;
+        return small_rounds_ > 0 && small_rounds_ % tuning::small_rounds == 0 &&
+               std::ranges::none_of(duty_.queues(),
+                                    [&](const own_queue& own) { return waits(host, own.index); });
+    }
+
+    bool waits(policy_host auto& host, unsigned queue) noexcept {
+        return host.has_more(queue) || !meter_.is_little(host.depth(queue).packets);
+    }
+
+    step end_round(policy_host auto& host) noexcept {
+        const bool holds_packets = std::exchange(round_, {}).packets > 0;
+        const std::int64_t now = host.now();
+        meter_.mark(now);
+        if (plan_.spin ? !meter_.check_due(now) : lingers(host, now)) {
+            return {};
+        }
+        if (meter_.drained(now)) {
+            sleeper_.found_packets();
+        }
+        if (upkeep(now)) {
+            return {};  // It has inherited queues, and has yet to poll them.
+        }
+        duty_.resign_if_spare(now, plan_);
+        resting_ = true;
+        return holds_packets ? step{} : rest(now);
+    }
+
+    /// A shared queue looks empty while another thread is inside its PMD. And an ask that has
+    /// lasted long may have been withdrawn only for a trial.
+    bool lingers(policy_host auto& host, std::int64_t now) noexcept {
+        if (shared_ == none || now - meter_.last_packet() > tuning::last_look) {
+            return false;
+        }
+        return own_ == nullptr && crew_.board.asked_by(shared_) == 0
+                   ? now - meter_.began() > tuning::trial_period / 2
+                   : waits(host, shared_);
+    }
+
+    step rest(std::int64_t now) noexcept {
+        if (!duty_.is_on()) {
+            return sleeper_.watch(now, plan_);
+        }
+        const step chosen = sleeper_.sleep(now, plan_, duty_.owns_all());
+        if (chosen.what == step::kind::pause) {
+            begin_drain(now);
+        } else {
+            duty_.promise(now, chosen.until + plan_.grace);
+        }
+        return chosen;
+    }
+
+    void begin_drain(std::int64_t now) noexcept {
+        resting_ = false;
+        round_ = {};
+        small_rounds_ = 0;
+        shared_ = none;
+        meter_.begin(now);
+    }
+
+    [[gnu::noinline]] void check(policy_host auto& host) noexcept {
+        const std::int64_t now = host.now();
+        meter_.mark(now);
+        if (crew_.aim.rule != sleep_rule::never) {
+            meter_.saw(now, help_.look(host, duty_.queues(), plan_, meter_.packet_cost()), plan_);
+        }
+        upkeep(now);
+    }
+
+    /// Returns whether the thread's queues have changed.
+    bool upkeep(std::int64_t now) noexcept {
+        help_.try_alone(duty_.queues(), meter_.time_since_check(now), meter_.packet_cost());
+        meter_.report(now, !plan_.spin,
+                      [&](const observation& seen) { return crew_.plans.consult(&seen, plan_); });
+        return renew_lease(now);
+    }
+
+    bool renew_lease(std::int64_t now) noexcept {
+        help_.follow(plan_, meter_.packet_cost());
+        const std::int64_t period = meter_.plan_check(now, plan_, crew_.aim, help_.is_on_trial());
+        const double claim =
+            std::min(help_.most_alone(), tuning::usual_burst) * meter_.packet_cost();
+        duty_.promise(now, now + 2 * period + static_cast<std::int64_t>(claim) + plan_.grace);
+        const bool changed = duty_.survey(now);
+        own_ = changed ? nullptr : own_;
+        help_.post(duty_.queues(), now, plan_);
+        return changed;
+    }
+
+    static constexpr unsigned none = ~0U;
+
+    crew<Sync>& crew_;
+    round round_;
+    bool resting_ = false;
+    bool chosen_ = false;       // The next poll to be reported is one that next() chose.
+    unsigned queue_ = 0;        // Its queue.
+    bool shares_ = false;       // That is shared.
+    own_queue* own_ = nullptr;  // The same, if it is the thread's own.
+    unsigned shared_ = none;    // The last queue that it has shared in this drain.
+    unsigned small_rounds_ = 0;
+    plan plan_;
+    duty<Sync> duty_;
+    help<Sync> help_;
+    drain_meter meter_;
+    sleeper sleeper_;
+};
+
+}  // namespace tutti::model

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// The schedule's single steps, on devices that the simulator does not have.
+#include "model/schedule/schedule.hpp"
+
+#include <gtest/gtest.h>
+
+namespace tutti::model {
+namespace {
+
+constexpr std::int64_t us = 1'000;
+constexpr std::int64_t ms = 1'000'000;
+
+struct fake_host {
+    [[nodiscard]] std::int64_t now() const { return clock; }
+    [[nodiscard]] bool has_more(unsigned /*queue*/) const { return more; }
+    static bool can_block() { return false; }
+    void wake(unsigned thread) { woken.push_back(thread); }
+
+    queue_depth depth(unsigned queue) {
+        looks.push_back(queue);
+        return {backlogs[queue], backlogs[queue]};
+    }
+
+    std::int64_t clock = 1 * ms;
+    bool more = false;
+    std::array<std::uint32_t, 8> backlogs{};
+    std::vector<unsigned> woken;
+    std::vector<unsigned> looks;
+};
+
+using queues = std::vector<unsigned>;
+
+/// The queues that it polls until it pauses or sleeps, if they are all empty.
+queues empty_round(schedule<>& turns, fake_host& host) {
+    queues polled;
+    for (step next; (next = turns.next(host)).what == step::kind::poll;) {
+        polled.push_back(next.queue);
+        turns.polled(host, {0, 32});
+    }
+    return polled;
+}
+
+/// Finds nothing, and sleeps its time.
+void take_a_vacation(schedule<>& turns, fake_host& host) {
+    empty_round(turns, host);
+    host.clock = turns.next(host).until;
+    turns.woke(host, host.clock);
+}
+
+TEST(schedule, a_thread_polls_its_own_queues_and_those_of_one_that_has_stopped) {
+    fake_host host;
+    crew<> all{{.rule = sleep_rule::never, .threads = 3, .queues = 7}};
+    std::array<schedule<>, 3> threads{
+        {{all, 0, host.now()}, {all, 1, host.now()}, {all, 2, host.now()}}};
+    EXPECT_EQ(empty_round(threads[0], host), (queues{0, 3, 6}));
+    EXPECT_EQ(empty_round(threads[1], host), (queues{1, 4}));
+    EXPECT_EQ(empty_round(threads[2], host), (queues{2, 5}));
+    for (; host.clock < 2 * ms; host.clock += 5 * us) {
+        empty_round(threads[0], host);
+        empty_round(threads[1], host);
+    }
+    EXPECT_EQ(empty_round(threads[0], host), (queues{0, 3, 6}));
+    EXPECT_EQ(empty_round(threads[1], host), (queues{1, 4, 2, 5}));
+    empty_round(threads[2], host);
+    EXPECT_EQ(empty_round(threads[1], host), (queues{1, 4})) << "it has come back";
+    threads[0].leave(host);
+    EXPECT_EQ(empty_round(threads[2], host), (queues{2, 5, 0, 3, 6}));
+    EXPECT_TRUE(host.looks.empty());
+}
+
+TEST(schedule, a_queue_is_helped_from_a_full_claim_until_it_is_empty) {
+    fake_host host;
+    crew<> all{{.rule = sleep_rule::never, .threads = 2, .queues = 2}};
+    schedule<> owner{all, 0, host.now()};
+    schedule<> other{all, 1, host.now()};
+    const std::uint32_t most = owner.next(host).most;
+    EXPECT_EQ(empty_round(other, host), queues{1});
+    owner.polled(host, {most, most});
+    EXPECT_EQ(empty_round(other, host), (queues{1, 0}));
+    empty_round(owner, host);
+    EXPECT_EQ(empty_round(other, host), queues{1});
+}
+
+TEST(schedule, a_call_for_help_wakes_the_queues_own_thread) {
+    fake_host host;
+    crew<> all{{.threads = 4, .queues = 4}};
+    schedule<> awake{all, 0, host.now()};
+    host.backlogs = {1, 0, 100, 0};
+    take_a_vacation(awake, host);
+    EXPECT_EQ(host.woken, queues{2});
+    schedule<> called{all, 2, host.now()};
+    EXPECT_EQ(awake.next(host).queue, 0U);
+    EXPECT_EQ(called.next(host).queue, 2U);
+}
+
+TEST(schedule, looks_again_while_another_thread_is_inside_the_pmd) {
+    for (const bool more : {false, true}) {
+        fake_host host{.more = more};
+        crew<> all{{.threads = 2}};
+        schedule<> turns{all, 0, host.now()};
+        for (; !empty_round(turns, host).empty(); host.clock += us) {
+        }
+        EXPECT_NEAR(host.clock - 1 * ms, more ? tuning::last_look : 0, 2 * us);
+    }
+}
+
+TEST(schedule, does_not_take_a_preempted_drain_for_a_peak) {
+    fake_host host;
+    crew<> all{{.slots = 4096}};
+    schedule<> turns{all, 0, host.now()};
+    for (int beats = 0; beats < 400; ++beats) {
+        const bool preempted = beats == 200;
+        host.backlogs[0] = preempted ? 3'100 : 100;
+        turns.next(host);
+        turns.polled(host, {0, 32});
+        host.clock += preempted ? 3 * ms : 0;
+        host.clock = turns.next(host).until;
+        turns.woke(host, host.clock);
+    }
+    EXPECT_EQ(all.plans.so_far().usual_limit, sleep_limit::target);
+}
+
+/// For how long it goes on polling, if each poll takes 400 ns and brings that much.
+std::int64_t drain_of(poll_result brought, fake_host host) {
+    crew<> all{{}};
+    schedule<> turns{all, 0, host.now()};
+    take_a_vacation(turns, host);
+    const std::int64_t began = host.clock;
+    for (; host.clock < began + 100 * ms && turns.next(host).what == step::kind::poll;
+         host.clock += 400) {
+        turns.polled(host, brought);
+    }
+    return host.clock - began;
+}
+
+TEST(trickle, ends_a_drain_unless_the_device_shows_that_more_waits) {
+    EXPECT_LT(drain_of({1, 32}, {}), 50 * us);
+    EXPECT_GE(drain_of({1, 32}, {.more = true}), 100 * ms);
+    EXPECT_GE(drain_of({1, 32}, {.backlogs = {500}}), 100 * ms);
+    EXPECT_GE(drain_of({1, 1}, {}), 100 * ms) << "a loop that claims one at a time";
+}
+
+TEST(trickle, is_found_out_where_the_loop_does_not_say_what_room_it_has) {
+    EXPECT_GT(drain_of({2}, {}), 1 * ms);
+    EXPECT_LT(drain_of({2}, {}), 20 * ms);
+}
+
+}  // namespace
+}  // namespace tutti::model
