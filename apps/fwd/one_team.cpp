@@ -33,7 +33,10 @@ public:
 
     poll_status status() const override { return team_.poller().status(); }
     team_counters counters() const override { return team_.counters(); }
-    std::uint64_t received_by(unsigned thread) const override { return team_.received_by(thread); }
+
+    thread_packets packets_of(unsigned thread) const override {
+        return thread_packets::of(team_, thread);
+    }
 
     std::vector<shard_counters> shards() const override {
         std::vector<shard_counters> all;

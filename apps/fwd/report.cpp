@@ -25,12 +25,13 @@ void add_counts(json& to, const tally& counts) {
     to["wakeups"] = counts.polling.wakeups;
     to["offered"] = counts.offered;
     to["received"] = counts.received;
+    to["helped"] = counts.helped;
     to["forwarded"] = counts.forwarded;
     to["reordered"] = counts.reordered;
     to["dropped"] = counts.dropped;
     to["latency_us"] = nullptr;
-    for (const std::uint64_t packets : counts.thread_packets) {
-        to["threads"].push_back({{"packets", packets}});
+    for (const thread_packets& thread : counts.threads) {
+        to["threads"].push_back({{"packets", thread.received}, {"helped", thread.helped}});
     }
     to["poll"] = {{"paced_by", counts.polling.paced_by},
                   {"reason", counts.polling.reason},

@@ -12,6 +12,15 @@ namespace tutti::fwd {
 
 class forwarder;
 
+struct thread_packets {
+    std::uint64_t received = 0;
+    std::uint64_t helped = 0;  ///< Those of them that came from another thread's queue.
+
+    static thread_packets of(const team& in, unsigned index) {
+        return {in.received_by(index), in.helped_by(index)};
+    }
+};
+
 /// A way of dividing the traffic among threads: Tutti's own, or one that it is compared with.
 class scheme {
 public:
@@ -26,7 +35,7 @@ public:
 
     [[nodiscard]] virtual poll_status status() const = 0;
     [[nodiscard]] virtual team_counters counters() const = 0;
-    [[nodiscard]] virtual std::uint64_t received_by(unsigned thread) const = 0;
+    [[nodiscard]] virtual thread_packets packets_of(unsigned thread) const = 0;
     [[nodiscard]] virtual std::vector<shard_counters> shards() const { return {}; }
 };
 

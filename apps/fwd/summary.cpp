@@ -46,10 +46,14 @@ std::string summary(const forwarder& run, const outcome& result) {
         fmt::format("{:.3f} cores, {:.0f} wake-ups a second", total.cores(total.process_cpu_ns),
                     total.polling.wakeups / total.seconds()));
     std::string shares;
-    for (const std::uint64_t packets : total.thread_packets) {
-        shares += (shares.empty() ? "" : " + ") + std::to_string(packets);
+    for (const thread_packets& thread : total.threads) {
+        shares += (shares.empty() ? "" : " + ") + std::to_string(thread.received);
     }
     row("Threads", shares + " packets");
+    if (total.helped > 0) {
+        row("Helped", fmt::format("{} packets ({:.1f}%) were claimed from another thread's queue",
+                                  total.helped, 100.0 * total.helped / total.received));
+    }
     if (const poll_status& poll = total.polling; !run.wanted.replay.saturate) {
         if (!poll.target_met) {
             row("Target", fmt::format("missed ({}): {}; {}", poll.cause, poll.reason, poll.remedy));

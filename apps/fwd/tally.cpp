@@ -53,6 +53,7 @@ tally tally::take(forwarder& run) {
     tally sum{.wall_ns = app::clock_ns(),
               .process_cpu_ns = app::clock_ns(CLOCK_PROCESS_CPUTIME_ID),
               .received = teams.received,
+              .helped = teams.helped,
               .forwarded = run.devices.exits().front() == nullptr ? teams.sent : 0,
               .reordered = run.reordered(),
               .dropped = {{"tx_full", teams.tx_full},
@@ -61,7 +62,7 @@ tally tally::take(forwarder& run) {
               .latency = run.latency->totals(),
               .polling = run.threads().status()};
     for (unsigned thread = 0; thread < run.places.threads; ++thread) {
-        sum.thread_packets.push_back(run.threads().received_by(thread));
+        sum.threads.push_back(run.threads().packets_of(thread));
     }
     for (std::size_t cause = 0; run.devices.router() && cause < l3::drop_names.size(); ++cause) {
         for (const thread_counts& thread : run.counts) {
@@ -83,15 +84,16 @@ tally tally::since(const tally& earlier) const {
     tally step = *this;
     step.wall_ns = std::max<std::int64_t>(wall_ns - earlier.wall_ns, 1);
     step.process_cpu_ns -= earlier.process_cpu_ns;
-    for (const auto count :
-         {&tally::offered, &tally::received, &tally::forwarded, &tally::reordered}) {
+    for (const auto count : {&tally::offered, &tally::received, &tally::helped, &tally::forwarded,
+                             &tally::reordered}) {
         step.*count = gain(this->*count, earlier.*count);
     }
     for (const auto& [cause, count] : earlier.dropped) {
         step.dropped[cause] = gain(step.dropped[cause], count);
     }
-    for (std::size_t i = 0; i < earlier.thread_packets.size(); ++i) {
-        step.thread_packets[i] -= earlier.thread_packets[i];
+    for (std::size_t i = 0; i < earlier.threads.size(); ++i) {
+        step.threads[i].received -= earlier.threads[i].received;
+        step.threads[i].helped -= earlier.threads[i].helped;
     }
     step.latency = {latency.packets - earlier.latency.packets,
                     latency.sum_ns - earlier.latency.sum_ns};

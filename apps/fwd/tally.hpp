@@ -35,10 +35,11 @@ struct tally {
     std::int64_t process_cpu_ns = 0;
     std::uint64_t offered = 0;
     std::uint64_t received = 0;
+    std::uint64_t helped = 0;
     std::uint64_t forwarded = 0;
     std::uint64_t reordered = 0;
     std::map<std::string, std::uint64_t> dropped;  ///< By cause.
-    std::vector<std::uint64_t> thread_packets;
+    std::vector<thread_packets> threads;
     latency_totals latency;
     poll_status polling;
 };

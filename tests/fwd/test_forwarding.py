@@ -95,6 +95,16 @@ def test_reordered_is_what_the_file_shows(fwd, out):
     assert (latest, late) == (19999, report["reordered"])
 
 
+@pytest.mark.parametrize("share", ["corec", "rss"])
+def test_one_flow_on_two_queues_is_helped_except_under_rss(fwd, share):
+    done = fwd.run(*FLAT_OUT, "--count", 20000, "--flows", 1, "--threads", 2, "--rxq", 2,
+                   "--work", "fixed:10us", "--poll", "busy", "--share", share, "--json", "-")
+    report = fwd.balanced(json.loads(done.stdout))
+    assert report["helped"] == sum(thread["helped"] for thread in report["threads"])
+    assert all(thread["helped"] <= thread["packets"] for thread in report["threads"])
+    assert (report["helped"] > 0) == ("Helped" in done.stderr) == (share == "corec")
+
+
 def test_macswap_swaps_and_rxonly_drops(fwd, out):
     fwd.report("--replay", MIXED, "--rate", "max", "--threads", 1, "--mode", "macswap",
                "--write", out)

@@ -96,9 +96,10 @@ public:
         return sum;
     }
 
-    std::uint64_t received_by(unsigned thread) const override {
+    fwd::thread_packets packets_of(unsigned thread) const override {
         const seat& at = seats_[thread];
-        return at.in.dispatches ? 0 : at.in.team->received_by(at.index);
+        return at.in.dispatches ? fwd::thread_packets{}
+                                : fwd::thread_packets::of(*at.in.team, at.index);
     }
 
 private:
