@@ -34,7 +34,7 @@ inline model::traffic recorded_traffic(const std::string& path) {
     const double mean = length / (gaps->size() - 1);
     gaps->front() = mean;  // Between two loops.
     std::ranges::for_each(*gaps, [&](double& gap) { gap /= mean; });
-    return {model::traffic::shape::recorded, {{0, 1e9 / mean}}, gaps};
+    return {.form = model::traffic::shape::recorded, .phases = {{0, 1e9 / mean}}, .gaps = gaps};
 }
 
 }  // namespace tutti::app
