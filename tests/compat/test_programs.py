@@ -20,7 +20,8 @@ OPTIONS = {
     "fwd": ("fwd/command_line.cpp", r'\{"\w+", "(--[^"]+)"',
             [*usage.FWD, usage.PROMPTED, "--json --timeline"]),
     "model": ("model/main.cpp", r'option\{"(--[^"]+)"', [*usage.MODEL, "--json"]),
-    "run": ("run/main.cpp", r"(?m)^  (--[\w-]+)", [*usage.RUN, "--help"]),
+    # --native needs an Intel NIC, and tests/run gives it an emulated one.
+    "run": ("run/main.cpp", r"(?m)^  (--[\w-]+)", [*usage.RUN, "--help --native"]),
     "lab": ("lab/tutti_lab/command_line.py", r'add\("(--[^"]+)"', [LAB, "--keep --svg --version"]),
 }
 
@@ -71,7 +72,8 @@ def test_results_that_a_released_lab_wrote_are_drawn_and_kept(any_release, prefi
     pytest.importorskip("matplotlib")
     (tmp_path / "in.pcap").symlink_to(usage.TRACE)
     launch = ("import pathlib, sys; from tutti_lab.main import main; "
-              "sys.exit(main(sys.argv[2:], pathlib.Path(sys.argv[1])))")
+              "given = sys.argv[2:], pathlib.Path(sys.argv[1]), 'its version'; "
+              "sys.exit(main(*given[:main.__code__.co_argcount]))")  # 0.1 takes no version.
     run(sys.executable, "-c", launch, prefix.path / "bin", "cpu-load", "reordering", *LAB.split(),
         cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(any_release / "apps/lab")})
     results = tmp_path / "out/results.json"

@@ -51,7 +51,7 @@ MODEL = [
 RUN = [
     "--share --poll adaptive --max-sleep 2ms --target 100us --peak-rate 1M",
     "--target-p99 200us --awake 1",
-    "--by-flow --flow-key outer --native",
+    "--by-flow --flow-key outer",
     "--poll fixed --sleep 20us",
     "--poll metronome --vacation 20us --long-sleep 400us",
     "--poll busy",
