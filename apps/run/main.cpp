@@ -28,8 +28,8 @@ constexpr const char* usage = R"(Usage: tutti-run [OPTIONS] -- PROGRAM [ARGUMENT
 Runs an unmodified, dynamically linked DPDK program, whose lcores then sleep
 while their RX queues are empty.
 
-  --share          Make all the RX queues of a port views of one shared queue,
-                   and likewise TX. Flows are then not tied to one lcore.
+  --share          Let lcores help with each other's RX queues, and have more
+                   queues than the port has. Flows are then not tied to one lcore.
   --by-flow        As --share, but each flow keeps to one of the program's
                    queues, in order: RSS in software, which sees into tunnels
   --flow-key KEY   inner (default) or outer 5-tuple, or the innermost hosts

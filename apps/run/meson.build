@@ -2,9 +2,10 @@ preload_dir = get_option('prefix') / get_option('libdir') / 'tutti'
 preload_exports = meson.current_source_dir() / 'preload/exports.map'
 
 tutti_preload = shared_library('tutti-run',
-  'preload/flow_views.cpp',
-  'preload/lcores.cpp', 'preload/ports.cpp', 'preload/queues.cpp', 'preload/rings.cpp',
-  'preload/shared_port.cpp',
+  'preload/configure.cpp', 'preload/interrupts.cpp', 'preload/lcores.cpp', 'preload/other_work.cpp',
+  'preload/ports.cpp', 'preload/process.cpp', 'preload/queues.cpp', 'preload/real_queue.cpp',
+  'preload/rx_setups.cpp', 'preload/shared_port.cpp', 'preload/shared_rx.cpp',
+  'preload/shared_tx.cpp', 'preload/vhost.cpp',
   cpp_args: '-DALLOW_EXPERIMENTAL_API',
   link_args: '-Wl,--version-script=' + preload_exports, link_depends: preload_exports,
   dependencies: [tutti_private, dependency('dl')],

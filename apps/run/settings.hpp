@@ -21,7 +21,7 @@ inline constexpr const char* earlier_preload_variable = "TUTTI_RUN_LD_PRELOAD";
 struct settings {
     bool share = false;
     bool native = false;   ///< Threads claim the NIC's own descriptors.
-    bool by_flow = false;  ///< Each flow keeps to one view. It implies `share`.
+    bool by_flow = false;  ///< Each flow keeps to one queue. It implies `share`.
     flow_scope key = flow_scope::inner;
     poll_options poll;
     lcore_set awake;

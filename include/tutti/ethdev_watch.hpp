@@ -20,6 +20,7 @@ public:
     ethdev_watch(std::uint16_t port, std::uint16_t queue);
 
     [[nodiscard]] std::uint32_t slots() const noexcept override { return slots_; }
+    [[nodiscard]] double peak_rate() const noexcept override { return peak_rate_; }
     [[nodiscard]] std::uint32_t backlog() noexcept override;
     [[nodiscard]] bool concurrent() const noexcept override { return false; }
     [[nodiscard]] std::uint64_t overflowed() const noexcept override;  ///< Of the whole port.
@@ -32,6 +33,7 @@ private:
     std::uint16_t queue_;
     bool may_count_ = false;
     std::uint32_t slots_ = 0;
+    double peak_rate_ = 0;
     std::shared_ptr<rx_interrupt> interrupt_;
 };
 

@@ -73,10 +73,13 @@ inline std::uint32_t number_in(std::string_view arguments, std::string_view key)
     return number;
 }
 
+/// What a ring is taken to hold where neither its PMD nor its set-up call is known to say.
+inline constexpr std::uint32_t assumed_slots = 1024;
+
 /// The queue's descriptors. Where the PMD does not say, as most virtual ones do not, it is the
 /// least of what was `asked` for and what the PMD is known to use.
 inline std::uint32_t ethdev_slots(std::uint16_t port, std::uint16_t queue,
-                                  std::uint32_t asked = 1024) noexcept {
+                                  std::uint32_t asked = assumed_slots) noexcept {
     if (rte_eth_rxq_info info{};
         rte_eth_rx_queue_info_get(port, queue, &info) == 0 && info.nb_desc > 0) {
         return info.nb_desc;

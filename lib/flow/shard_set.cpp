@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <string>
+#include <utility>
 
 #include <rte_mbuf.h>
 
@@ -105,6 +106,14 @@ shard_counters shard_set::counters(unsigned index) const noexcept {
     return counts;
 }
 
+std::uint64_t shard_set::dropped() const noexcept {
+    std::uint64_t packets = 0;
+    for (const shard& each : shards_) {
+        packets += each.full.get();
+    }
+    return packets;
+}
+
 std::uint32_t shard_set::waiting(unsigned source, unsigned index) const noexcept {
     return sources_[source].rings.waiting(index);
 }
@@ -130,14 +139,36 @@ std::int64_t shard_set::tick_after(std::int64_t now) const noexcept {
     return now - now % period + period;
 }
 
+std::uint32_t shard_set::free_oldest(source& from, unsigned index, std::uint32_t most) noexcept {
+    const std::uint32_t count = std::min(from.rings.readable(index), most);
+    for (std::uint32_t freed = 0; freed < count; ++freed) {
+        rte_mbuf* packet = nullptr;
+        from.rings.read(index, {&packet, 1});
+        rte_pktmbuf_free(packet);
+    }
+    return count;
+}
+
+void shard_set::shed(unsigned source, std::int64_t now) noexcept {
+    constexpr std::uint32_t enough_to_refill = 64;
+    for (unsigned index = 0; index < size(); ++index) {
+        if (waiting(source, index) == 0 || !ready_.take(index)) {
+            continue;
+        }
+        shard& own = shards_[index];
+        if (std::exchange(own.served_when_seen, own.served.get()) != own.served.get()) {
+            own.seen_at_ns = now;
+        } else if (now - own.seen_at_ns >= options_.patience.count()) {
+            own.full.add_shared(free_oldest(sources_[source], index, enough_to_refill));
+        }
+        ready_.give(index, true);
+    }
+}
+
 void shard_set::discard() noexcept {
     for (source& each : sources_) {
         for (unsigned index = 0; index < size(); ++index) {
-            for (rte_mbuf* packet = nullptr; each.rings.readable(index) > 0;) {
-                each.rings.read(index, {&packet, 1});
-                rte_pktmbuf_free(packet);
-                shards_[index].stopped.add(1);
-            }
+            shards_[index].stopped.add(free_oldest(each, index, max_depth));
         }
     }
 }

@@ -33,6 +33,9 @@ public:
     [[nodiscard]] bool pinned() const noexcept { return options_.mode == shard_mode::pinned; }
     [[nodiscard]] shard_counters counters(unsigned index) const noexcept;
 
+    /// The packets that all full shards have dropped.
+    [[nodiscard]] std::uint64_t dropped() const noexcept;
+
     /// The packets of that source that wait in a shard, or in all those that any thread could take.
     [[nodiscard]] std::uint32_t waiting(unsigned source, unsigned index) const noexcept;
     [[nodiscard]] std::uint32_t unattended(unsigned source) const noexcept;
@@ -43,6 +46,10 @@ public:
 
     /// When the next tick falls due. It is the same moment for every shard and thread.
     [[nodiscard]] std::int64_t tick_after(std::int64_t now) const noexcept;
+
+    /// For a source whose pool has run dry. A shard that has gone unserved for the set's patience
+    /// drops some of its oldest packets from there, as `full`, so that the others can receive.
+    void shed(unsigned source, std::int64_t now) noexcept;
 
     /// Frees and counts what waits. No filer or holder may be at work.
     void discard() noexcept;
@@ -65,6 +72,8 @@ private:
         std::int64_t tick_at_ns = INT64_MAX;
         bool tick_took_turn = false;  // It was let go after a tick, while packets waited.
         unsigned next_source = 0;
+        std::uint64_t served_when_seen = UINT64_MAX;  // By shed(), and since when.
+        std::int64_t seen_at_ns = 0;
         stats::counter served;
         stats::counter moves;
         stats::counter stopped;
@@ -73,6 +82,9 @@ private:
         stats::counter full;
         stats::counter pauses;
     };
+
+    /// For the shard's holder. Frees up to `most` of its packets from there, and returns how many.
+    static std::uint32_t free_oldest(source& from, unsigned index, std::uint32_t most) noexcept;
 
     const shard_options options_;  // With `shards` settled.
     const std::optional<std::chrono::nanoseconds> tick_;

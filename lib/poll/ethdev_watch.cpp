@@ -20,6 +20,7 @@ int look_at(std::uint16_t port, std::uint16_t queue, bool may_count) noexcept {
 ethdev_watch::ethdev_watch(std::uint16_t port, std::uint16_t queue) : port_{port}, queue_{queue} {
     require_queue(port, queue, true, "watching");
     slots_ = ethdev_slots(port, queue);
+    peak_rate_ = ethdev_peak_rate(port);
     may_count_ = ethdev_may_count(port);
     interrupt_ = std::make_shared<rx_interrupt>(port, queue);
     interrupt_->discover();

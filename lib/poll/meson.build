@@ -1,4 +1,5 @@
-poll_sources += files('borrowed/attach.cpp', 'borrowed/loop.cpp', 'borrowed/roster.cpp',
+poll_sources += files('borrowed/attach.cpp', 'borrowed/borrowed_queue.cpp', 'borrowed/grace.cpp',
+                      'borrowed/loop.cpp', 'borrowed/roster.cpp',
                       'diagnosis.cpp',
                       'ethdev_watch.cpp', 'pacer.cpp',
                       'placement.cpp', 'poller.cpp', 'prompt_wakeups.cpp', 'queue_set.cpp',

@@ -25,12 +25,18 @@ public:
 
     /// Returns the length of the prefix that was taken.
     std::size_t send(std::span<rte_mbuf*> packets) noexcept {
+        return send(packets, [] { return true; });
+    }
+
+    /// The same, but it waits only for as long as `worth_waiting()` holds.
+    template <class Condition>
+    std::size_t send(std::span<rte_mbuf*> packets, Condition worth_waiting) noexcept {
         unflushed_ = true;
         std::size_t taken = offer(packets);
         if (taken < packets.size()) [[unlikely]] {
             refused_.add(packets.size() - taken);
         }
-        while (taken < packets.size() && wait()) {
+        while (taken < packets.size() && worth_waiting() && wait()) {
             taken += offer(packets.subspan(taken));
         }
         return taken;

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // When a borrowed loop sleeps: first as a rule, then inside rte_eth_rx_burst().
+#include <algorithm>
 #include <cctype>
 #include <thread>
+
+#include <rte_malloc.h>
 
 #include <tutti/tutti.h>
 #include <tutti/attach.hpp>
 
+#include "lib/poll/borrowed/grace.hpp"
+#include "lib/poll/borrowed/loop.hpp"
 #include "lib/poll/borrowed/rounds.hpp"
 #include "tests/c/loopback.hpp"
 
@@ -156,6 +161,77 @@ TEST_F(attach, a_detached_queue_sleeps_no_more) {
     attach_poller(port.id, 0, very_long);
     detach_poller(port.id, 0);
     EXPECT_LT(time_of([&] { port.poll(0), port.poll(0), port.poll(0); }), 20s);
+}
+
+TEST_F(attach, may_be_undone_and_redone_while_a_thread_polls_and_sleeps) {
+    std::atomic<unsigned> polls{0};
+    const std::jthread lcore{[&](const std::stop_token& stop) {
+        for (; !stop.stop_requested(); ++polls) {
+            port.poll(0);
+        }
+    }};
+    for (int round = 0; round < 50; ++round) {
+        attach_poller(port.id, 0);
+        std::this_thread::sleep_for(1ms);
+        detach_poller(port.id, 0);
+        attach_poller(port.id, 0);
+        detach_poller(port.id, 0);
+        // This would take the place of a callback that had been freed under the thread.
+        void* const reused = std::memset(rte_malloc(nullptr, 24, 0), 0x5a, 24);
+        for (const unsigned before = polls; polls == before;) {
+            std::this_thread::yield();
+        }
+        rte_free(reused);
+    }
+}
+
+/// It notes who asks for its losses, as a poller does when it is made.
+struct asked_ring final : pollable {
+    std::uint32_t slots() const noexcept override { return 1024; }
+    std::uint32_t backlog() noexcept override { return 0; }
+    std::uint64_t overflowed() const noexcept override {
+        asked_by = std::this_thread::get_id();
+        return 7;
+    }
+
+    mutable std::atomic<std::thread::id> asked_by;
+};
+
+TEST(borrowed_queues, get_their_poller_from_another_thread_and_tell_any_thread_of_losses) {
+    static auto& queues = *new std::array<borrowed_queue, 3>;
+    const auto ring = std::make_shared<asked_ring>();
+    queues[0].attach(ring, {}, 0);
+    std::thread{[&] {
+        while (ring->asked_by.load() == std::thread::id{}) {
+            note_poll(queues[0], 0, 32);
+        }
+        EXPECT_NE(ring->asked_by.load(), std::this_thread::get_id());
+    }}.join();
+
+    queues[1].attach(ring, {}, 0);
+    queues[2].attach(ring, {}, 1);
+    const merged_queues merged{
+        {{&queues[0], 1, ring, {}, 0}, {&queues[1], 1, ring, {}, 0}, {&queues[2], 1, ring, {}, 1}}};
+    EXPECT_EQ(merged.overflowed(), 2 * 7U) << "once for each port";
+    std::ranges::for_each(queues, &borrowed_queue::detach);
+    EXPECT_EQ(merged.overflowed(), 0U);
+}
+
+TEST(grace, a_wait_outlasts_the_sections_that_are_open_on_other_threads) {
+    std::atomic<int> stage{0};
+    const std::jthread reader{[&] {
+        const read_section outer;
+        { const read_section inner; }
+        stage = 1;
+        std::this_thread::sleep_for(20ms);
+        stage = 2;
+    }};
+    while (stage == 0) {
+        std::this_thread::yield();
+    }
+    const read_section own;
+    read_section::wait_for_readers();
+    EXPECT_EQ(stage, 2);
 }
 
 TEST_F(attach, refuses_what_cannot_work) {

@@ -23,6 +23,13 @@ public:
         set_up(queues);
     }
 
+    /// For a device of that name, which the test has made itself.
+    loopback(rte_mempool* pool, std::uint16_t queues, std::string name)
+        : pool_{pool}, name_{std::move(name)} {
+        EXPECT_EQ(rte_eth_dev_get_port_by_name(name_.c_str(), &id), 0);
+        set_up(queues);
+    }
+
     ~loopback() {
         EXPECT_EQ(rte_eth_dev_stop(id), 0);
         EXPECT_EQ(rte_eth_dev_close(id), 0);

@@ -5,8 +5,8 @@
 
 #include <gtest/gtest.h>
 
-#include "lib/poll/borrowed/own_work.hpp"
-#include "lib/poll/borrowed/tx_timer.hpp"
+#include "apps/run/preload/ring_witness.hpp"
+#include "lib/poll/borrowed/sleep_rules.hpp"
 
 namespace tutti {
 namespace {
@@ -19,15 +19,15 @@ struct program {
     void run(std::int64_t time, const std::function<void()>& turn) {
         for (const std::int64_t end = now + time; now < end;) {
             turn();
-            now += 40;
+            now += poll_ns;
             ++done.polls;
-            if (!work.is_generating(done) && !work.found(now, done, [&] { return dequeued; })) {
-                const std::int64_t until = std::min(timer.due(now, done), now + beat) + lateness;
+            ++done.rounds;
+            if (!rules.skips(done) && rules.may_sleep(now, done, std::exchange(seen, {}))) {
+                const std::int64_t until = std::min(rules.due(now, done), now + beat) + lateness;
                 asleep += until - now;
                 now = until;
                 ++sleeps;
-                work.woke(now);
-                timer.woke(now);
+                rules.woke(now, done);
             }
         }
     }
@@ -40,15 +40,15 @@ struct program {
     }
 
     std::int64_t beat = 100 * us;
+    std::int64_t poll_ns = 40;
     std::int64_t lateness = 0;
     std::int64_t now = 0;
     std::int64_t next = 0;
     std::int64_t asleep = 0;
     unsigned sleeps = 0;
-    std::uint64_t dequeued = 0;
+    other_work seen;
     loop_totals done;
-    own_work work;
-    tx_timer timer;
+    sleep_rules rules;
 };
 
 TEST(own_work, an_idle_loop_sleeps_at_every_round) {
@@ -78,7 +78,7 @@ TEST(own_work, a_forwarder_does_not_linger_after_what_it_forwards) {
 
 TEST(own_work, a_loop_that_drains_a_ring_sleeps_only_when_that_is_idle_too) {
     program pipeline;
-    pipeline.run(10 * ms, [&] { pipeline.dequeued += pipeline.every(3 * us) ? 32 : 0; });
+    pipeline.run(10 * ms, [&] { pipeline.seen.drains_a_ring = pipeline.every(3 * us); });
     EXPECT_EQ(pipeline.sleeps, 0);
     pipeline.run(10 * ms, [] {});
     EXPECT_GT(pipeline.asleep, 9.5 * ms);
@@ -105,10 +105,64 @@ TEST(own_work, a_cold_turn_after_each_sleep_costs_one_more_round) {
     EXPECT_GT(cold.asleep, 0.9 * cold.now);
 }
 
-/// As l2fwd: it sends what it holds whenever `period` has passed since it last looked.
+TEST(own_work, a_loop_that_never_gets_to_sleep_has_a_reason_after_a_second) {
+    const auto reason = [](const std::function<void(program&)>& turn) {
+        program loop;
+        loop.poll_ns = 1 * us;
+        loop.run(900 * ms, [&] { turn(loop); });
+        EXPECT_EQ(loop.rules.sleepless(), awake_for::nothing);
+        loop.run(200 * ms, [&] { turn(loop); });
+        return loop.rules.sleepless();
+    };
+    EXPECT_EQ(reason([](program&) {}), awake_for::nothing);
+    EXPECT_EQ(reason([](program& p) { p.now += 50 * us; }), awake_for::long_turns);
+    EXPECT_EQ(reason([](program& p) { ++p.done.sent; }), awake_for::sending);
+    EXPECT_EQ(reason([](program& p) { p.seen.drains_a_ring = true; }), awake_for::a_ring);
+    EXPECT_EQ(reason([](program& p) { ++p.done.received, ++p.done.sent; }), awake_for::nothing);
+}
+
+TEST(counted_turns, an_idle_loop_gets_256_turns_in_every_max_sleep) {
+    for (const std::int64_t beat : {30 * us, 100 * us, 1 * ms}) {
+        program idle;
+        idle.beat = beat;
+        idle.rules.restart(1 * ms, 1);
+        std::int64_t reported_at = 0;
+        std::int64_t longest = 0;
+        idle.run(100 * ms, [&] {
+            if (idle.done.polls % 256 == 0) {
+                longest = std::max(longest, idle.now - std::exchange(reported_at, idle.now));
+            }
+        });
+        EXPECT_LT(longest, 1.02 * ms) << beat;
+        EXPECT_GT(reported_at, 98 * ms) << beat;
+        EXPECT_GT(idle.asleep, 0.98 * idle.now) << beat;
+    }
+}
+
+TEST(counted_turns, slow_turns_and_many_loops_do_not_make_that_dear) {
+    for (const auto& [poll_ns, loops] : {std::pair{1'000, 1}, {40, 16}}) {
+        program idle;
+        idle.poll_ns = poll_ns;
+        idle.beat = 1 * ms;
+        idle.rules.restart(1 * ms, loops);
+        idle.run(100 * ms, [] {});
+        EXPECT_LT((idle.now - idle.asleep) * loops, 0.025 * idle.now) << poll_ns;
+    }
+}
+
+TEST(counted_turns, a_loop_that_a_writer_waits_for_does_not_sleep) {
+    program reader;
+    reader.run(1 * ms, [&] { reader.seen.awaited = true; });
+    EXPECT_EQ(reader.sleeps, 0);
+    reader.run(10 * ms, [] {});
+    EXPECT_GT(reader.asleep, 9.9 * ms);
+}
+
+/// As l2fwd: it sends what it holds whenever `period` has passed since it last looked. With a
+/// `count`, it does so once in that many turns instead.
 struct buffering : program {
     void turn(std::int64_t gap) {
-        if (now - flushed_at > period) {
+        if (count > 0 ? done.polls % count == 0 : now - flushed_at > period) {
             flushed_at = now;
             held_for += held * (now - received_at);
             done.sent += std::exchange(held, 0);
@@ -120,6 +174,7 @@ struct buffering : program {
     }
 
     std::int64_t period = 100 * us;
+    std::uint64_t count = 0;
     std::int64_t flushed_at = 0;
     std::int64_t received_at = 0;
     std::uint64_t held = 0;
@@ -161,6 +216,70 @@ TEST(tx_timer, a_program_that_stops_sending_or_never_did_is_not_woken_for_it) {
         sink.run(100 * ms, [&] { sink.turn(2 * ms); });
         EXPECT_LE(sink.sleeps, 100);
     }
+}
+
+TEST(counted_turns, a_packet_that_waits_for_a_count_leaves_as_soon_as_without_sleep) {
+    for (const std::uint64_t count : {16, 256, 1024}) {
+        for (const std::int64_t gap : {2 * ms, 50 * ms}) {
+            buffering adapter;
+            adapter.count = count;
+            adapter.poll_ns = 200;
+            adapter.rules.restart(1 * ms, 1);
+            adapter.run(20 * gap, [&] { adapter.turn(gap); });
+            adapter.held_for = 0;
+            adapter.run(100 * gap, [&] { adapter.turn(gap); });
+            EXPECT_LT(adapter.held_for / 100, count * adapter.poll_ns + 50 * us)
+                << count << ' ' << gap;
+            EXPECT_GT(adapter.asleep, 0.85 * adapter.now);
+        }
+    }
+}
+
+TEST(counted_turns, a_loop_with_a_timer_is_not_kept_awake_for_one) {
+    for (const std::int64_t period : {100 * us, 250 * us, 2 * ms}) {
+        for (const std::int64_t poll_ns : {20, 200}) {
+            buffering l2fwd;
+            l2fwd.period = period;
+            l2fwd.poll_ns = poll_ns;
+            l2fwd.rules.restart(1 * ms, 1);
+            l2fwd.run(2'000 * ms, [&] { l2fwd.turn(310 * us); });
+            EXPECT_GT(l2fwd.asleep, 0.96 * l2fwd.now) << period << ' ' << poll_ns;
+        }
+    }
+}
+
+/// One thread's looks at a ring that always has entries.
+struct watched_ring {
+    /// A turn in which the index moves or not, and then a call of ours in which it does or not.
+    bool turn(bool moves, bool moves_in_call = false, bool sleeps = false) {
+        now.taken += moves ? 1 : 0;
+        const bool drained = witness.drained(now);
+        now.taken += moves_in_call ? 1 : 0;
+        witness.resume(now, sleeps);
+        return drained;
+    }
+
+    preload::ring_reading now;
+    preload::ring_witness witness;
+};
+
+TEST(ring_witness, a_ring_is_the_loops_own_until_it_moves_while_the_loop_cannot_have_moved_it) {
+    watched_ring ring{{.has_entries = true, .single_consumer = true}};
+    EXPECT_FALSE(ring.turn(false));
+    EXPECT_TRUE(ring.turn(true));
+    EXPECT_TRUE(ring.turn(true, true));
+    EXPECT_FALSE(ring.turn(true, true, true));
+    EXPECT_FALSE(ring.turn(true, false, true));
+    EXPECT_TRUE(ring.turn(true)) << "nobody else drained it during the sleep";
+}
+
+TEST(ring_witness, a_loop_that_drains_a_ring_along_with_others_is_not_let_off) {
+    watched_ring ring{{.has_entries = true}};
+    for (int turns = 0; turns < 100; ++turns) {
+        EXPECT_TRUE(ring.turn(true, true));
+    }
+    EXPECT_FALSE(ring.turn(false, true));
+    EXPECT_FALSE(ring.turn(true, true)) << "it has passed over entries that waited";
 }
 
 }  // namespace

@@ -4,13 +4,12 @@ import os
 import shutil
 import signal
 import struct
-from pathlib import Path
 
 import pytest
 
 from conftest import BUILD, read_pcap
 from netns import TIMEOUT, require, wait_until, write_pcap
-from programs import TRACE, ask, described, eal, environment, example, flags, run, started
+from programs import TRACE, ask, described, eal, environment, example, run, started
 
 TUTTI_RUN = BUILD / "apps/run/tutti-run"
 
@@ -93,13 +92,6 @@ def test_a_generator_is_not_put_to_sleep(tmp_path, options):
                  tmp_path) as testpmd:
         testpmd.stdin.write("start\n")
         wait_until(lambda: (sent(tmp_path) or 0) > 100_000, "packets to be sent")
-
-
-def test_an_lcore_that_drains_a_ring_is_not_put_to_sleep(tmp_path):
-    run("cc", Path(__file__).with_name("ring_and_port.c"), *flags("libdpdk"), "-o", tmp_path / "it")
-    with started([TUTTI_RUN, *ENDLESS_SLEEPS, "--", tmp_path / "it", *eal(1), "--vdev",
-                  "net_null0,no-rx=1"], tmp_path) as program:
-        assert program.wait(TIMEOUT) == 0
 
 
 def udp_to_port_0():
@@ -221,6 +213,6 @@ def test_the_program_gets_its_arguments_and_environment_as_they_were(tmp_path):
     for preload in {}, {"LD_PRELOAD": ""}:
         done = run(folder / "tutti-run", "--share", program, "--help", "$x y", check=False,
                    env={**environment(tmp_path), **preload})
-        assert done.returncode == 7 and "views of one shared queue" in done.stderr
+        assert done.returncode == 7 and "no longer tied" in done.stderr
         assert done.stdout.split("\n")[:-1] == [
             "--help", "$x y", preload.get("LD_PRELOAD", "unset"), "unset", "unset"]

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// A plain DPDK program, run by tutti-run --share. Its port loops each real queue back to itself, so
-// a packet that is sent on one queue and received on another shows that they are views.
+// A plain DPDK program, run by tutti-run --share. Its port has one queue, which loops back to
+// itself, and the program asks for three.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -12,15 +12,16 @@
 
 #include <rte_malloc.h>
 
-#include "tests/c/loopback.hpp"
 #include "tests/capture/files.hpp"
+#include "tests/run/ring_ports.hpp"
 
 namespace tutti::test {
 namespace {
 
 struct views : testing::Test {
     checked_pool pool;
-    loopback port{pool.get(), 3};
+    narrow_device device;
+    loopback port{pool.get(), 3, device.name};
 };
 
 TEST_F(views, are_as_many_as_were_asked_for_and_no_more) {
@@ -31,7 +32,6 @@ TEST_F(views, are_as_many_as_were_asked_for_and_no_more) {
     EXPECT_EQ(info.max_rx_queues, RTE_MAX_LCORE);
     EXPECT_EQ(rte_eth_dev_rx_queue_stop(port.id, 3), -EINVAL);
     EXPECT_EQ(rte_eth_tx_done_cleanup(port.id, 2, 0), -ENOTSUP);
-    EXPECT_EQ(rte_eth_dev_rx_intr_enable(port.id, 2), -ENOTSUP);
 }
 
 TEST_F(views, share_one_queue_each_way) {
@@ -100,7 +100,7 @@ TEST_F(views, a_stop_frees_what_is_staged_and_the_port_can_be_set_up_anew) {
     EXPECT_EQ(port.poll(0, 1), 1U);
     ASSERT_EQ(rte_eth_dev_stop(port.id), 0);
     EXPECT_TRUE(is_whole(pool.get()));
-    port.set_up(40);  // net_ring has only 16.
+    port.set_up(40);
     port.send(39, 6);
     EXPECT_EQ(port.drain(20), 6U);
 }
@@ -147,6 +147,9 @@ TEST_F(views, a_signal_handler_may_stop_the_port_that_its_thread_is_polling) {
     EXPECT_EQ(stopped, 0);
     EXPECT_EQ(got.size(), 1U);
     free_all(got);
+    ASSERT_EQ(rte_eth_dev_start(id), 0);
+    port.send(1, 3);
+    EXPECT_EQ(port.drain(0), 3U);
 }
 
 TEST_F(views, a_full_nic_refuses_packets) {
@@ -176,27 +179,31 @@ TEST_F(views, threads_lose_nothing_that_was_taken) {
     EXPECT_EQ(received, sent);
 }
 
-TEST_F(views, rss_is_accepted_where_the_port_has_none_and_dcb_is_refused) {
+TEST_F(views, have_a_timer_for_an_interrupt) {
+    int cookie = 0;
+    ASSERT_EQ(
+        rte_eth_dev_rx_intr_ctl_q(port.id, 2, RTE_EPOLL_PER_THREAD, RTE_INTR_EVENT_ADD, &cookie),
+        0);
+    rte_epoll_event event{};
+    EXPECT_EQ(rte_epoll_wait(RTE_EPOLL_PER_THREAD, &event, 1, 2), 0);
+    ASSERT_EQ(rte_eth_dev_rx_intr_enable(port.id, 2), 0);
+    EXPECT_EQ(rte_epoll_wait(RTE_EPOLL_PER_THREAD, &event, 1, 20'000), 1);
+    EXPECT_EQ(event.epdata.data, &cookie);
+    ASSERT_EQ(rte_eth_dev_rx_intr_disable(port.id, 2), 0);
+    EXPECT_EQ(rte_epoll_wait(RTE_EPOLL_PER_THREAD, &event, 1, 2), 0);
+    EXPECT_EQ(
+        rte_eth_dev_rx_intr_ctl_q(port.id, 2, RTE_EPOLL_PER_THREAD, RTE_INTR_EVENT_DEL, nullptr),
+        0);
+}
+
+TEST_F(views, rss_is_accepted_where_the_port_has_none_and_dcb_needs_real_queues) {
     ASSERT_EQ(rte_eth_dev_stop(port.id), 0);
     rte_eth_conf conf{.rxmode = {.mq_mode = RTE_ETH_MQ_RX_RSS}};
     conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP;
     EXPECT_EQ(rte_eth_dev_configure(port.id, 4, 4, &conf), 0);
     EXPECT_EQ(rte_eth_dev_configure(port.id, RTE_MAX_LCORE + 1, 4, &conf), -EINVAL);
     conf.rxmode.mq_mode = RTE_ETH_MQ_RX_DCB;
-    EXPECT_EQ(rte_eth_dev_configure(port.id, 4, 4, &conf), -ENOTSUP);
-}
-
-TEST(views_with_rss, the_table_sends_every_hash_to_the_shared_queue) {
-    std::uint16_t port = 0;
-    ASSERT_EQ(rte_eal_hotplug_add("vdev", "net_null0", ""), 0);
-    ASSERT_EQ(rte_eth_dev_get_port_by_name("net_null0", &port), 0);
-    const rte_eth_conf conf{.rxmode = {.mq_mode = RTE_ETH_MQ_RX_RSS}};
-    ASSERT_EQ(rte_eth_dev_configure(port, 4, 4, &conf), 0);
-    std::array<rte_eth_rss_reta_entry64, 2> table{{{1, {3}}, {1, {2}}}};
-    EXPECT_EQ(rte_eth_dev_rss_reta_update(port, table.data(), 128), 0);
-    EXPECT_EQ(rte_eth_dev_rss_reta_query(port, table.data(), 128), 0);
-    EXPECT_EQ(table[0].reta[0] + table[1].reta[0], 0);
-    EXPECT_EQ(rte_eal_hotplug_remove("vdev", "net_null0"), 0);
+    EXPECT_EQ(rte_eth_dev_configure(port.id, 4, 4, &conf), -EINVAL);
 }
 
 /// A net_pcap port that writes each TX queue to a file of its own.
@@ -260,7 +267,7 @@ TEST(tx_views, take_the_real_queues_in_turn_where_it_has_too_few) {
     EXPECT_EQ(port.spread_over(3), (std::vector<std::size_t>{1 + 4, 2}));
 }
 
-// This one is run without --share as well.
+// This one is run with --by-flow, and with neither, as well.
 TEST(any_port, can_be_set_up_again_after_it_is_unplugged_without_a_close) {
     const checked_pool pool;
     loopback port{pool.get(), 2};
@@ -268,7 +275,7 @@ TEST(any_port, can_be_set_up_again_after_it_is_unplugged_without_a_close) {
         port.replug();
         port.set_up(2);
         port.send(1, 5);
-        EXPECT_EQ(port.drain(1), 5U);
+        EXPECT_EQ(port.drain(1) + port.drain(0), 5U);
     }
 }
 

@@ -3,7 +3,11 @@
 
 namespace tutti::preload {
 
-/// From now on, watches for lcores that run without polling an RX queue, and names them once.
+/// From now on, watches for lcores that spin without polling an RX queue, and names each once. Call
+/// it on the main lcore.
 void watch_lcores() noexcept;
+
+/// Ends that, before the EAL does.
+void ignore_lcores() noexcept;
 
 }  // namespace tutti::preload

@@ -2,203 +2,138 @@
 // The calls that concern a whole port. DPDK has the program make them one at a time for each port.
 #include "apps/run/preload/ports.hpp"
 
-#include <bitset>
-#include <cstdio>
-#include <cstdlib>
-#include <string>
 #include <vector>
 
-#include <tutti/attach.hpp>
-
+#include "apps/run/preload/configure.hpp"
 #include "apps/run/preload/interpose.hpp"
-#include "apps/run/preload/lcores.hpp"
-#include "apps/run/settings.hpp"
-#include "lib/base/log.hpp"
+#include "apps/run/preload/process.hpp"
 #include "lib/base/pmd_quirks.hpp"
+#include "lib/poll/borrowed/attach.hpp"
 
 namespace tutti::preload {
 namespace {
 
-/// Reads the settings, and leaves the environment as tutti-run found it.
-settings take_settings() noexcept {
-    const char* text = std::getenv(settings_variable);
-    const std::optional<settings> given = decode(text != nullptr ? text : "");
-    if (!given) {
-        return {};  // Preloaded by hand.
-    }
-    if (const char* earlier = std::getenv(earlier_preload_variable)) {
-        setenv("LD_PRELOAD", earlier, 1);
-    } else {
-        unsetenv("LD_PRELOAD");
-    }
-    unsetenv(earlier_preload_variable);
-    unsetenv(settings_variable);
-    hints().awake = given->awake;
-    if (given->share && !given->by_flow) {
-        // Not through rte_log, which the program has yet to set up and may silence.
-        std::fputs(
-            "tutti-run: each port's queues are views of one shared queue: flows are no longer tied "
-            "to one lcore, and their packets may be reordered\n",
-            stderr);
-    }
-    return *given;
-}
-
-const settings wanted = take_settings();
-
 struct port_state {
-    shared_port* views = nullptr;  // Never freed: lcores may poll while the process exits.
-    bool configured = false;       // With views.
+    rx_setups setups;
+    bool is_shared = false;  // As it is now configured.
     bool started = false;
-    std::bitset<RTE_MAX_QUEUES_PER_PORT> attached;  // Without --share.
+
+    // Never freed, since lcores may poll while the process exits. The release in configure() pairs
+    // with the acquire of a thread that reads the port's statistics.
+    std::atomic<shared_port*> sharing{nullptr};
 };
 
-std::array<port_state, RTE_MAX_ETHPORTS> ports;
+// Never destroyed, likewise.
+auto& ports = *new std::array<port_state, RTE_MAX_ETHPORTS>;
 
 bool is_ours(std::uint16_t port) noexcept {
-    return !below_views::active() && port < ports.size();
+    return !inside_dpdk::active() && port < ports.size();
 }
 
-std::uint16_t real_tx_queues(const rte_eth_dev_info& info, std::uint16_t wanted) noexcept {
-    const bool paired = quirks_of(info.driver_name).paired_queues;
-    return std::min<std::uint16_t>(wanted, paired ? 1 : info.max_tx_queues);
+shared_port* ever_shared(std::uint16_t port) noexcept {
+    return port < ports.size() ? ports[port].sharing.load(ring::acquire) : nullptr;
 }
 
-/// The configuration with one RX queue that comes nearest to the program's.
-rte_eth_conf for_one_rx_queue(const rte_eth_dev_info& info, rte_eth_conf conf) noexcept {
-    // Where the NIC has RSS it stays on, for programs that read the hash from the mbuf.
-    if (info.flow_type_rss_offloads == 0 || quirks_of(info.driver_name).rss_needs_queues) {
-        conf.rxmode.mq_mode = RTE_ETH_MQ_RX_NONE;
-        conf.rxmode.offloads &= ~RTE_ETH_RX_OFFLOAD_RSS_HASH;
-        conf.rx_adv_conf.rss_conf.rss_hf = 0;
-    }
-    // It promises one pool for each queue, and the views' pools may differ.
-    conf.txmode.offloads &= ~RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
-    conf.intr_conf.rxq = 0;
-    return conf;
-}
-
-int check_shareable(std::uint16_t port, unsigned queues, const rte_eth_conf& conf) {
-    const std::string name = "port " + std::to_string(port);
-    if (queues > max_views) {
-        log::warning(name + " cannot have " + std::to_string(queues) + " queues: --share gives " +
-                     std::to_string(max_views) + " at most; ask for fewer");
-        return -EINVAL;
-    }
-    if ((conf.rxmode.mq_mode & (RTE_ETH_MQ_RX_DCB_FLAG | RTE_ETH_MQ_RX_VMDQ_FLAG)) != 0) {
-        log::warning(name + " asks for DCB or VMDq, which need real queues; run without --share");
-        return -ENOTSUP;
-    }
-    if (const pmd_quirks pmd = quirks_of(port); pmd.rewrites_fp_ops) {
-        log::warning(name + " is driven by " + std::string{pmd.driver} +
-                     ", which would take a view for its own queue after a fault; run without "
-                     "--share");
-        return -ENOTSUP;
-    }
-    return 0;
-}
-
-template <class View>
-void forget(view_set<View>& set) noexcept {
-    for (auto& each : set.views) {
-        each.callbacks.clear();
-        each.deferred = false;
-    }
-}
-
-int configure_shared(std::uint16_t port, std::uint16_t rx, std::uint16_t tx,
-                     const rte_eth_conf& conf) {
-    if (const int refused = check_shareable(port, std::max(rx, tx), conf)) {
-        return refused;
-    }
-    if (rx == 0 && tx == 0) {
-        rx = tx = 1;  // DPDK's way to ask for the default.
-    }
-    rte_eth_dev_info info{};
-    if (const int failed = REAL(rte_eth_dev_info_get, port, &info)) {
-        return failed;
-    }
-    const rte_eth_conf real = for_one_rx_queue(info, conf);
-    std::uint16_t real_tx = real_tx_queues(info, tx);
-    int failed = REAL(rte_eth_dev_configure, port, rx > 0, real_tx, &real);
-    if (failed != 0 && real_tx > 1) {  // A PMD that pairs its queues, and is not known to.
-        real_tx = 1;
-        failed = REAL(rte_eth_dev_configure, port, rx > 0, real_tx, &real);
-    }
-    if (failed != 0) {
-        return failed;
-    }
+int configure(std::uint16_t port, queue_counts asked, const rte_eth_conf& conf) {
     port_state& state = ports[port];
-    if (state.views == nullptr) {
-        state.views = new shared_port{port};
+    if (shared_port* before = ever_shared(port)) {
+        before->finish_stop();
     }
-    state.views->by_flow = wanted.by_flow ? std::optional{wanted.key} : std::nullopt;
-    state.views->rx.resize(rx, 1);
-    state.views->tx.resize(real_tx < tx ? tx : 0, real_tx);
-    state.configured = true;
+    const configuration made =
+        wanted().share ? configure_to_share(port, asked, conf)
+                       : configuration{REAL(rte_eth_dev_configure, port, asked.rx, asked.tx, &conf),
+                                       asked, false};
+    if (made.failed != 0) {
+        return made.failed;
+    }
+    state.setups.resize(port, asked.rx, made.real.rx);
+    if (made.shared && ever_shared(port) == nullptr) {
+        state.sharing.store(new shared_port{port, state.setups}, ring::release);
+    }
+    if (made.shared) {
+        ever_shared(port)->rx.resize(asked.rx, made.real.rx);
+        ever_shared(port)->tx.resize(asked.tx, made.real.tx);
+    }
+    state.is_shared = made.shared;
     return 0;
 }
 
-void attach_all(std::uint16_t port) {
+/// DPDK's way to ask for the default is no queues at all.
+queue_counts or_default(std::uint16_t port, queue_counts asked) noexcept {
     rte_eth_dev_info info{};
-    if (wanted.poll.policy == poll_policy::busy || REAL(rte_eth_dev_info_get, port, &info) != 0) {
-        return;
+    if (asked != queue_counts{} || REAL(rte_eth_dev_info_get, port, &info) != 0) {
+        return asked;
     }
-    for (std::uint16_t queue = 0; queue < info.nb_rx_queues; ++queue) {
-        if (ports[port].attached[queue]) {
-            continue;
-        }
-        try {
-            attach_poller(port, queue, wanted.poll);
-            ports[port].attached[queue] = true;
-        } catch (const std::exception& error) {
-            log::warning(error.what());  // A hairpin queue, say. The others can still sleep.
+    return {std::max<std::uint16_t>(info.default_rxportconf.nb_queues, 1),
+            std::max<std::uint16_t>(info.default_txportconf.nb_queues, 1)};
+}
+
+void attach(std::uint16_t port, std::uint16_t queue) noexcept {
+    if (wanted().poll.policy != poll_policy::busy) {
+        // One that fails, as a hairpin queue does, does not keep the others from sleeping.
+        guarded([&] {
+            attach_queue(port, queue, wanted().poll, ports[port].setups.slots(queue));
+            return 0;
+        });
+    }
+}
+
+void attach_all(std::uint16_t port) noexcept {
+    rte_eth_dev_info info{};
+    if (REAL(rte_eth_dev_info_get, port, &info) == 0) {
+        for (std::uint16_t queue = 0; queue < info.nb_rx_queues; ++queue) {
+            attach(port, queue);
         }
     }
 }
 
-/// Not at a stop, during which some programs go on polling.
-void detach_all(std::uint16_t port) {
-    rte_eth_dev_info info{};
-    if (REAL(rte_eth_dev_info_get, port, &info) != 0) {
-        return;
+int set_up_rx(std::uint16_t port, std::uint16_t queue, const rx_setup& given) {
+    port_state& state = ports[port];
+    const auto set_up = [&] { return state.setups.set_up(queue, given, state.started); };
+    if (shared_port* sharing = shared(port)) {
+        return sharing->set_up_rx(queue, given, set_up);
     }
-    // A reset or an unplugging leaves the port with no queues. DPDK keeps their callbacks, which
-    // cannot be removed then, and which serve again once the queues are back.
-    for (std::uint16_t queue = 0; queue < info.nb_rx_queues; ++queue) {
-        if (ports[port].attached[queue]) {
-            ports[port].attached[queue] = false;
-            detach_poller(port, queue);
-        }
+    const int failed = set_up();
+    if (failed == 0 && state.started) {
+        attach(port, queue);
     }
-}
-
-/// No exception may reach a C program.
-template <class Action>
-int guarded(Action action) noexcept {
-    try {
-        return action();
-    } catch (const std::exception& error) {
-        log::warning(error.what());
-        return -EINVAL;
-    }
+    return failed;
 }
 
 }  // namespace
 
 shared_port* shared(std::uint16_t port) noexcept {
-    return is_ours(port) && ports[port].configured ? ports[port].views : nullptr;
+    return is_ours(port) && ports[port].is_shared ? ever_shared(port) : nullptr;
+}
+
+void take_on(std::uint16_t port) {
+    shared_port* sharing = shared(port);
+    const inside_dpdk real_queues;
+    ports[port].started = true;
+    sharing != nullptr ? sharing->start() : attach_all(port);
+    if (wanted().poll.policy != poll_policy::busy) {
+        watch_sends(port);
+    }
+}
+
+void let_go(std::uint16_t port) noexcept {
+    if (port < ports.size() && std::exchange(ports[port].started, false)) {
+        ports[port].is_shared ? ever_shared(port)->stop() : detach_port(port);
+    }
 }
 
 INTERPOSED int rte_eth_dev_info_get(std::uint16_t port, rte_eth_dev_info* info) {
     const int result = REAL(rte_eth_dev_info_get, port, info);
-    if (result == 0 && wanted.share && is_ours(port)) {
-        info->max_rx_queues = info->max_rx_queues > 0 ? max_views : 0;
-        info->max_tx_queues = info->max_tx_queues > 0 ? max_views : 0;
-        if (const shared_port* views = shared(port)) {
-            info->nb_rx_queues = info->nb_rx_queues > 0 ? views->rx.count : 0;
-            info->nb_tx_queues =
-                info->nb_tx_queues > 0 ? std::max(info->nb_tx_queues, views->tx.count) : 0;
+    if (result == 0 && wanted().share && is_ours(port) &&
+        !quirks_of(info->driver_name).rewrites_fp_ops) {
+        const auto raise = [](std::uint16_t& count, std::uint16_t least) {
+            count = count > 0 ? std::max(count, least) : 0;
+        };
+        raise(info->max_rx_queues, max_queues);
+        raise(info->max_tx_queues, max_queues);
+        if (const shared_port* sharing = shared(port)) {
+            raise(info->nb_rx_queues, sharing->rx.count);
+            raise(info->nb_tx_queues, sharing->tx.count);
         }
     }
     return result;
@@ -209,67 +144,91 @@ INTERPOSED int rte_eth_dev_configure(std::uint16_t port, std::uint16_t rx, std::
     if (!is_ours(port) || conf == nullptr || ports[port].started) {
         return REAL(rte_eth_dev_configure, port, rx, tx, conf);
     }
-    return guarded([&] {
-        detach_all(port);
-        return wanted.share ? configure_shared(port, rx, tx, *conf)
-                            : REAL(rte_eth_dev_configure, port, rx, tx, conf);
-    });
+    return guarded([&] { return configure(port, or_default(port, {rx, tx}), *conf); });
+}
+
+INTERPOSED int rte_eth_rx_queue_setup(std::uint16_t port, std::uint16_t queue, std::uint16_t slots,
+                                      unsigned socket, const rte_eth_rxconf* conf,
+                                      rte_mempool* pool) {
+    if (!is_ours(port) || queue >= ports[port].setups.asked_count()) {
+        return REAL(rte_eth_rx_queue_setup, port, queue, slots, socket, conf, pool);
+    }
+    const rx_setup given{slots, socket, conf != nullptr ? std::optional{*conf} : std::nullopt,
+                         pool};
+    return guarded([&] { return set_up_rx(port, queue, given); });
 }
 
 INTERPOSED int rte_eth_dev_start(std::uint16_t port) {
-    const int result = REAL(rte_eth_dev_start, port);
-    if (result != 0 || !is_ours(port)) {
-        return result;
+    if (!is_ours(port) || ports[port].started) {
+        return REAL(rte_eth_dev_start, port);
     }
-    const int failed = guarded([&] {
-        shared(port) != nullptr ? shared(port)->start(wanted) : attach_all(port);
-        if (wanted.poll.policy != poll_policy::busy) {
-            const below_views real_queues;
-            watch_sends(port);
-            watch_lcores();
-        }
-        return 0;
-    });
+    int failed = guarded([&] { return ports[port].setups.finish(); });
+    if (failed != 0 || (failed = REAL(rte_eth_dev_start, port)) != 0) {
+        return failed;
+    }
+    failed = guarded([&] { return take_on(port), 0; });
     if (failed != 0) {
-        REAL(rte_eth_dev_stop, port);
+        rte_eth_dev_stop(port);
     }
-    ports[port].started = failed == 0;
     return failed;
 }
 
+/// Whoever stops it: a PMD that is being closed or reset does so itself.
 INTERPOSED int rte_eth_dev_stop(std::uint16_t port) {
-    // Whoever stops it: a PMD that is being closed or reset does so itself.
-    if (port < ports.size() && std::exchange(ports[port].started, false) &&
-        ports[port].configured) {
-        ports[port].views->stop();
-    }
+    let_go(port);
     return REAL(rte_eth_dev_stop, port);
 }
 
 INTERPOSED int rte_eth_dev_close(std::uint16_t port) {
-    if (port < ports.size() && !ports[port].started) {  // DPDK refuses to close one that runs.
-        guarded([&] { return detach_all(port), 0; });
-        if (std::exchange(ports[port].configured, false)) {
-            forget(ports[port].views->rx);
-            forget(ports[port].views->tx);
-        }
+    if (rte_eal_process_type() == RTE_PROC_SECONDARY) {
+        let_go(port);  // Only there does DPDK close a port that runs.
     }
-    return REAL(rte_eth_dev_close, port);
+    const bool closes = port < ports.size() && !ports[port].started;
+    if (shared_port* sharing = ever_shared(port); closes && sharing != nullptr) {
+        sharing->close();
+    }
+    const int result = REAL(rte_eth_dev_close, port);
+    if (closes) {
+        ports[port].is_shared = false;
+        ports[port].setups.clear();
+    }
+    return result;
 }
 
-/// Whichever queue the program sends a hash to, it is the shared one.
+/// A shard stands for a queue's ring, so what a full one drops is missed. This is for every caller:
+/// DPDK's telemetry and extended statistics come here too, and so do Tutti's own.
+INTERPOSED int rte_eth_stats_get(std::uint16_t port, rte_eth_stats* counts) {
+    const int result = REAL(rte_eth_stats_get, port, counts);
+    if (const shared_port* sharing = ever_shared(port); result == 0 && sharing != nullptr) {
+        counts->imissed += sharing->missed();
+    }
+    return result;
+}
+
+INTERPOSED int rte_eth_stats_reset(std::uint16_t port) {
+    const int result = REAL(rte_eth_stats_reset, port);
+    if (shared_port* sharing = ever_shared(port); result == 0 && sharing != nullptr) {
+        sharing->reset_missed();
+    }
+    return result;
+}
+
+/// A hash that the program sends to a view goes to the real queue behind it.
 INTERPOSED int rte_eth_dev_rss_reta_update(std::uint16_t port, rte_eth_rss_reta_entry64* table,
                                            std::uint16_t size) {
-    if (shared(port) == nullptr || table == nullptr) {
+    const shared_port* sharing = shared(port);
+    if (sharing == nullptr || !sharing->rx.are_views() || table == nullptr) {
         return REAL(rte_eth_dev_rss_reta_update, port, table, size);
     }
     return guarded([&] {
-        std::vector<rte_eth_rss_reta_entry64> to_first((size + RTE_ETH_RETA_GROUP_SIZE - 1) /
-                                                       RTE_ETH_RETA_GROUP_SIZE);
-        for (std::size_t group = 0; group < to_first.size(); ++group) {
-            to_first[group].mask = table[group].mask;
+        const std::size_t groups = (size + RTE_ETH_RETA_GROUP_SIZE - 1) / RTE_ETH_RETA_GROUP_SIZE;
+        std::vector real(table, table + groups);
+        for (rte_eth_rss_reta_entry64& group : real) {
+            for (std::uint16_t& queue : group.reta) {
+                queue %= sharing->rx.real_count;
+            }
         }
-        return REAL(rte_eth_dev_rss_reta_update, port, to_first.data(), size);
+        return REAL(rte_eth_dev_rss_reta_update, port, real.data(), size);
     });
 }
 

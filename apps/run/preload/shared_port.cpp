@@ -1,353 +1,309 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "apps/run/preload/shared_port.hpp"
 
-#include <algorithm>
+#include <bitset>
+#include <cstring>
 #include <string>
-#include <thread>
 
 #include <rte_version.h>
 
 #include "apps/run/preload/interpose.hpp"
-#include "drivers/ethdev/queues.hpp"
-#include "drivers/intel/port.hpp"
-#include "lib/base/clock.hpp"
-#include "lib/base/log.hpp"
-#include "lib/rx/telemetry.hpp"
+#include "apps/run/preload/process.hpp"
+#include "lib/base/pmd_quirks.hpp"
+#include "lib/poll/borrowed/grace.hpp"
 
 namespace tutti::preload {
 namespace {
 
-constexpr auto relaxed = std::memory_order_relaxed;
-
-/// The PMD's RX queue, through the row of rte_eth_fp_ops that the PMD filled in.
-struct real_rx {
-    std::uint32_t receive(std::span<rte_mbuf*> room) const noexcept {
-        return started->load(relaxed)
-                   ? row->rx_pkt_burst(row->rxq.data[0], room.data(), room.size())
-                   : 0;
-    }
-
-    [[nodiscard]] std::uint32_t backlog() const noexcept {
-        const bool tells = row->rx_queue_count != nullptr && started->load(relaxed);
-        return tells ? std::max(static_cast<int>(row->rx_queue_count(row->rxq.data[0])), 0) : 0;
-    }
-
-    ethdev_queue at;
-    const fp_ops* row;
-    const std::atomic<bool>* started;
-};
-
-/// What a thread carries from one call to the next.
-struct lcore_state {
-    // Its last claim, whose packets are taken to be processed by the time of its next poll.
-    rx_view* claimed_from = nullptr;
-    std::size_t in_hand = 0;
-
-    /// The ports that it has staged packets on, or may have, and has not seen flushed since.
-    std::array<shared_port*, RTE_MAX_ETHPORTS> unflushed{};
-    std::size_t unflushed_count = 0;
-
-    bool mid_poll = false;  // It may hold a lock that a stop waits for.
+/// The ports that a thread has staged packets on, or may have, and has not seen flushed since.
+struct unflushed_ports {
+    std::array<shared_port*, RTE_MAX_ETHPORTS> ports{};
+    std::size_t count = 0;
 };
 
 // This library is loaded with the program, so it can have the TLS model that needs no call.
-[[gnu::tls_model("initial-exec")]] thread_local lcore_state lcore;
+[[gnu::tls_model("initial-exec")]] thread_local unflushed_ports unflushed;
 
-void set_mid_poll(bool mid_poll) noexcept {
-    // Both pair with a signal handler on this thread, which may stop the port.
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    lcore.mid_poll = mid_poll;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-}
-
-/// Takes the lock. Only for a thread that starts or stops a port.
-void wait_for(ring::try_lock<>& lock) noexcept {
-    while (!lock.take()) {
-        std::this_thread::yield();
+/// The program's queue that a call has come with, if that is running. Ask inside a read_section.
+template <class Queue>
+Queue* if_running(void* given) noexcept {
+    const void* first_word = nullptr;
+    if (given != nullptr) {
+        std::memcpy(&first_word, given, sizeof first_word);
     }
-}
-
-/// Gives the NIC a moment to take what is staged, and returns how many packets it did not.
-std::uint64_t finish_sending(tx_queue& queue) noexcept {
-    for (int tries = 0; tries < 100 && !queue.flush(); ++tries) {
-        std::this_thread::sleep_for(std::chrono::microseconds{100});
-    }
-    queue.discard();
-    return queue.counters().discarded;
-}
-
-/// Frees what nobody has claimed, while the program's pool still exists.
-std::uint64_t free_unclaimed(rx_queue& queue) {
-    queue.suspend();
-    return queue.counters().stopped;
+    auto* const queue =
+        given != nullptr && first_word == given ? static_cast<Queue*>(given) : nullptr;
+    return queue != nullptr && queue->running.load() ? queue : nullptr;
 }
 
 }  // namespace
 
-class shared_port::real_tx final : public tx_driver {
-public:
-    real_tx(const fp_ops& row, std::uint16_t queue) noexcept : row_{row}, queue_{queue} {}
-
-    std::uint32_t transmit(std::span<rte_mbuf*> packets) noexcept override {
-        const auto taken = row_.tx_pkt_burst(row_.txq.data[queue_], packets.data(), packets.size());
-        if (const bool refused = taken < packets.size(); refused != full()) {
-            full_.store(refused, relaxed);
-        }
-        return taken;
-    }
-
-    /// Whether the PMD refused packets when last called.
-    [[nodiscard]] bool full() const noexcept { return full_.load(relaxed); }
-
-private:
-    const fp_ops& row_;
-    const std::uint16_t queue_;
-    std::atomic<bool> full_{false};  // Relaxed: a hint, which pairs with nothing.
-};
-
 /// The entries of rte_eth_fp_ops.
 struct shared_port::data_path {
-    static std::uint16_t receive(void* queue, rte_mbuf** packets, std::uint16_t room) noexcept {
-        auto& view = *static_cast<rx_view*>(queue);
-        shared_port& port = *view.port;
-        set_mid_poll(true);
-        const std::optional received = poll_if_running(view, {packets, room});
-        if (received == 0U) {
-            flush_earlier_sends();
-        }
-        set_mid_poll(false);
-        if (!received) {
-            return 0;
-        }
-        note_poll(port.flows_ ? port.flows_->paced(view.id) : port.paced_, *received, view.asked);
-        return view.callbacks.run(port.id_, view.id, packets, *received, room);
-    }
-
-    static std::optional<std::size_t> poll_if_running(rx_view& view,
-                                                      std::span<rte_mbuf*> room) noexcept {
-        std::optional<std::size_t> received;
-        if (view.polling.take()) {
-            if (view.running.load(relaxed)) {
-                received = poll(view, room);
+    static std::uint16_t receive(void* given, rte_mbuf** packets, std::uint16_t room) noexcept {
+        program_rx* queue = nullptr;
+        shared_rx::outcome got;
+        {
+            const read_section section;
+            if (queue = if_running<program_rx>(given); queue == nullptr) {
+                return 0;
             }
-            view.polling.give();
+            got = queue->port->receiving_.load()->poll(queue->id, {packets, room});
+            if (got.received == 0 && unflushed.count > 0) {
+                flush_earlier_sends();
+            }
         }
-        return received;
+        note_poll(queue->port->rx.all[got.paced_as].paced, got.received, got.asked);
+        return queue->callbacks.run(queue->port->id_, queue->id, packets, got.received, room);
     }
 
-    static std::size_t poll(rx_view& view, std::span<rte_mbuf*> room) noexcept {
-        view.asked = room.size();
-        if (view.port->flows_) {
-            return view.port->flows_->receive(view.id, room);
-        }
-        if (lcore.in_hand > 0) {
-            lcore.claimed_from->share->finished(std::exchange(lcore.in_hand, 0));
-        }
-        return claim(view, room);
-    }
-
-    static std::size_t claim(rx_view& view, std::span<rte_mbuf*> room) noexcept {
-        rx_queue& queue = *view.port->receiver_;
-        if (view.port->rx.count == 1) {
-            return queue.receive(room).packets.size();
-        }
-        const std::span share = view.share->trim(room, queue);
-        view.asked = share.size();
-        const std::size_t received = queue.receive(share).packets.size();
-        lcore.claimed_from = &view;
-        lcore.in_hand = received;
-        if (received == 0) {
-            view.share->finished(0);
-        }
-        return received;
-    }
-
-    static std::uint16_t transmit(void* queue, rte_mbuf** packets, std::uint16_t count) noexcept {
-        const auto& view = *static_cast<tx_view*>(queue);
-        shared_port& port = *view.port;
-        if (!view.running.load(relaxed)) {
+    static std::uint16_t transmit(void* given, rte_mbuf** packets, std::uint16_t count) noexcept {
+        const read_section section;
+        const auto* const view = if_running<program_tx>(given);
+        if (view == nullptr) {
             return 0;
         }
-        const std::span all{packets, view.callbacks.run(port.id_, view.id, packets, count)};
+        shared_port& port = *view->port;
+        const std::span all{packets, view->callbacks.run(port.id_, view->id, packets, count)};
         note_send(all.size());
-        shared_tx& out = port.senders_[view.real];
-        if (out.one_view) {
-            return out.queue.send_alone(all);
+        const std::span listed{unflushed.ports.data(), unflushed.count};
+        if (std::ranges::find(listed, &port) == listed.end()) {
+            unflushed.ports[unflushed.count++] = &port;
         }
-        const std::span unflushed{lcore.unflushed.data(), lcore.unflushed_count};
-        if (std::ranges::find(unflushed, &port) == unflushed.end()) {
-            lcore.unflushed[lcore.unflushed_count++] = &port;
-        }
-        std::size_t taken = out.queue.send(all);
-        // Programs drop what is refused, so only a full NIC may refuse. If it is the stage that is
-        // full, this waits for the thread in the PMD, as it would have spent time there itself.
-        while (taken < all.size() && !out.ring->full() && view.running.load(relaxed)) {
-            std::this_thread::yield();
-            taken += out.queue.send(all.subspan(taken));
-        }
-        return taken;
+        return port.sending_->send(*view, all);
     }
 
     /// Packets stay staged if the NIC's ring was full. The program believes them sent, so it is for
     /// us to try again, at each empty poll until they have gone.
     static void flush_earlier_sends() noexcept {
         const auto flushed = [](shared_port* port) {
-            if (!port->flushing_.take()) {
-                return false;
-            }
-            const auto left = [](shared_tx& out) { return !out.one_view && !out.queue.flush(); };
-            const bool done = !port->flushable_ || std::ranges::count_if(port->senders_, left) == 0;
-            port->flushing_.give();
-            return done;
+            return !port->started() || !port->sending_ || port->sending_->flush();
         };
-        const auto first = lcore.unflushed.begin();
-        lcore.unflushed_count =
-            std::remove_if(first, first + lcore.unflushed_count, flushed) - first;
+        const auto first = unflushed.ports.begin();
+        unflushed.count = std::remove_if(first, first + unflushed.count, flushed) - first;
     }
 
-    static auto backlog(void* queue) noexcept {
-        const auto& view = *static_cast<rx_view*>(queue);
-        shared_port& port = *view.port;
-        const std::uint32_t filed = port.flows_ ? port.flows_->waiting(view.id) : 0;
-        return static_cast<decltype(port.real_.rx_queue_count(nullptr))>(filed +
-                                                                         port.receiver_->backlog());
+    static auto backlog(void* given) noexcept {
+        const read_section section;
+        const auto* const queue = if_running<program_rx>(given);
+        return static_cast<decltype(fp_ops{}.rx_queue_count(nullptr))>(
+            queue != nullptr ? queue->port->receiving_.load()->backlog(queue->id) : 0);
     }
 
     /// The PMD would answer from slot 0, where it still believes itself to be.
-    static int native_status(void* queue, std::uint16_t offset) noexcept {
-        rx_queue& ring = *static_cast<rx_view*>(queue)->port->receiver_;
-        if (offset >= ring.slots()) {
+    static int native_status(void* given, std::uint16_t offset) noexcept {
+        const read_section section;
+        const auto* const queue = if_running<program_rx>(given);
+        if (queue == nullptr) {
             return -EINVAL;
         }
-        return offset < ring.backlog() ? RTE_ETH_RX_DESC_DONE : RTE_ETH_RX_DESC_AVAIL;
+        real_queue& ring = queue->port->receiving_.load()->real(queue->real);
+        return offset >= ring.slots()    ? -EINVAL
+               : offset < ring.backlog() ? RTE_ETH_RX_DESC_DONE
+                                         : RTE_ETH_RX_DESC_AVAIL;
     }
 
     /// Points an entry that only reads the queue's state at the real queue, if the PMD has it.
-    template <class View, auto Entry, auto Queues>
+    template <class Queue, auto Entry, auto Queues, int IfStopped = -EINVAL>
     static void pass_on(fp_ops& row) noexcept {
         if (row.*Entry != nullptr) {
-            row.*Entry = [](void* queue, auto... rest) {
-                const View& view = *static_cast<View*>(queue);
-                const fp_ops& real = view.port->real_;
-                return (real.*Entry)((real.*Queues).data[view.real], rest...);
+            row.*Entry = [](void* given, auto... rest) {
+                const read_section section;
+                const Queue* const queue = if_running<Queue>(given);
+                const fp_ops* pmd = queue != nullptr ? &queue->port->pmd_ : nullptr;
+                using result = decltype((pmd->*Entry)(given, rest...));
+                return pmd != nullptr ? (pmd->*Entry)((pmd->*Queues).data[queue->real], rest...)
+                                      : result{IfStopped};
             };
         }
     }
+
+    static void take_rx(fp_ops& row) noexcept {
+        row.rx_pkt_burst = receive;
+        row.rx_queue_count = backlog;
+        pass_on<program_rx, &fp_ops::rx_descriptor_status, &fp_ops::rxq>(row);
+        if (wanted().native) {
+            row.rx_descriptor_status = native_status;
+        }
+#if RTE_VERSION >= RTE_VERSION_NUM(23, 11, 0, 0)
+        row.recycle_tx_mbufs_reuse = [](auto...) -> std::uint16_t { return 0; };  // One owner only.
+#endif
+    }
+
+    static void take_tx(fp_ops& row, std::uint16_t port) noexcept {
+        row.tx_pkt_burst = transmit;
+        pass_on<program_tx, &fp_ops::tx_descriptor_status, &fp_ops::txq>(row);
+        if (quirks_of(port).tx_status_frees) {
+            row.tx_descriptor_status = [](void*, std::uint16_t) { return -ENOTSUP; };
+        }
+        pass_on<program_tx, &fp_ops::tx_pkt_prepare, &fp_ops::txq, 0>(row);
+#if RTE_VERSION >= RTE_VERSION_NUM(24, 3, 0, 0)
+        pass_on<program_tx, &fp_ops::tx_queue_count, &fp_ops::txq>(row);
+#endif
+    }
 };
 
-std::shared_ptr<rx_driver> shared_port::open_rx(bool native) {
-    if (native) {
-        return intel::adopt({id_, 0}, real_, "run without --native");
+/// The functions go first. Ours turn away a queue of the PMD's, but the PMD's would not know ours.
+void shared_port::redirect() noexcept {
+    static std::array<void*, max_queues> no_callbacks{};  // Views run their own.
+    fp_ops& row = rte_eth_fp_ops[id_];
+    data_path::take_rx(row);
+    if (tx.are_views()) {
+        data_path::take_tx(row, id_);
     }
-    return std::make_shared<ethdev::shared_rx<real_rx>>(real_rx{{id_, 0}, &real_, &started_},
-                                                        ethdev_slots(id_, 0), nullptr);
+    rte_smp_wmb();
+    row.rxq = {rx.pointers.data(), rx.are_views() ? no_callbacks.data() : pmd_.rxq.clbk};
+    if (tx.are_views()) {
+        row.txq = {tx.pointers.data(), no_callbacks.data()};
+    }
 }
 
-void shared_port::start(const settings& wanted) {
-    if (started_.load(relaxed)) {
-        return;
-    }
-    real_ = rte_eth_fp_ops[id_];
-    const below_views below;
-    // At once: until now, a poll of any view but the first would reach no queue.
-    redirect(wanted.native);
-    const std::string name = "ethdev:" + std::to_string(id_) + '/';
-    listing_.reset();
-    paced_.reset();
-    receiver_.reset();
-    senders_.clear();
-    if (rx.count > 0) {
-        receiver_.emplace(open_rx(wanted.native));
-        listing_ = telemetry::list_rx(
-            name + '0', [queue = *receiver_] { return queue.counters(); }, receiver_->slots());
-        paced_ =
-            std::make_shared<borrowed_queue>(std::make_unique<rx_queue>(*receiver_), wanted.poll);
-    }
-    for (rx_view& view : std::span{rx.views}.first(rx.count)) {
-        if (!view.share) {  // Never replaced: an lcore may have yet to report its last claim.
-            view.share.emplace(std::max<unsigned>(rx.count, 2));
-        }
-    }
-    flows_.reset();
-    if (by_flow && rx.count > 0) {
-        flows_.emplace(*receiver_, rx.count, *by_flow, paced_->options);
-    }
-    for (std::uint16_t queue = 0; queue < tx.real_queues; ++queue) {
-        const auto ring = std::make_shared<real_tx>(real_, queue);
-        senders_.push_back({ring, tx_queue{ring, name + std::to_string(queue)},
-                            queue + tx.real_queues >= tx.count});
-    }
-    started_.store(true, relaxed);
-    set_flushable(true);
+void shared_port::start() {
+    pmd_ = rte_eth_fp_ops[id_];
+    redirect();  // At once: until now, a poll of a view may reach no queue.
+    finish_stop();
+    sending_.reset();
+    sending_ = tx.are_views() ? std::make_unique<shared_tx>(id_, pmd_, tx) : nullptr;
+    open_rx();
+    holds_packets_ = true;
+    started_.store(true);
     rx.set_running(true);
     tx.set_running(true);
 }
 
-void shared_port::redirect(bool native) noexcept {
-    static std::array<void*, max_views> no_callbacks{};  // The views run their own.
-    fp_ops row = real_;
-    row.rxq.data = rx.pointers.data();
-    row.rxq.clbk = no_callbacks.data();
-    row.rx_pkt_burst = data_path::receive;
-    row.rx_queue_count = data_path::backlog;
-    data_path::pass_on<rx_view, &fp_ops::rx_descriptor_status, &fp_ops::rxq>(row);
-    if (native) {
-        row.rx_descriptor_status = data_path::native_status;
+void shared_port::open_rx() {
+    if (shared_rx* before = receiving_.load()) {
+        before->unlist();
     }
-#if RTE_VERSION >= RTE_VERSION_NUM(23, 11, 0, 0)
-    row.recycle_tx_mbufs_reuse = [](auto...) -> std::uint16_t { return 0; };  // For one owner only.
-#endif
-    if (tx.count > 0) {
-        row.txq.data = tx.pointers.data();
-        row.txq.clbk = no_callbacks.data();
-        row.tx_pkt_burst = data_path::transmit;
-        data_path::pass_on<tx_view, &fp_ops::tx_descriptor_status, &fp_ops::txq>(row);
-        if (quirks_of(id_).tx_status_frees) {
-            row.tx_descriptor_status = [](void*, std::uint16_t) { return -ENOTSUP; };
-        }
-        data_path::pass_on<tx_view, &fp_ops::tx_pkt_prepare, &fp_ops::txq>(row);
-#if RTE_VERSION >= RTE_VERSION_NUM(24, 3, 0, 0)
-        data_path::pass_on<tx_view, &fp_ops::tx_queue_count, &fp_ops::txq>(row);
-#endif
+    if (rx.count > 0) {
+        replace_rx(std::make_unique<shared_rx>(id_, pmd_, setups_, ever_missed()));
+        receiving_.load()->attach(std::span{rx.all}.first(rx.count));
     }
-    rte_eth_fp_ops[id_] = row;
 }
 
-void shared_port::set_flushable(bool flushable) noexcept {
-    wait_for(flushing_);
-    flushable_ = flushable;
-    flushing_.give();
+void shared_port::replace_rx(std::unique_ptr<shared_rx> made) noexcept {
+    const std::unique_ptr<shared_rx> before{receiving_.exchange(made.release())};
+    read_section::wait_for_readers();
+}
+
+/// No call goes on with the RX queues after this.
+void shared_port::halt() noexcept {
+    rx.set_running(false);
+    for (program_rx& queue : rx.all) {
+        queue.paced.detach();
+    }
+    read_section::wait_for_readers();
 }
 
 void shared_port::stop() noexcept {
-    if (!started_.exchange(false, relaxed)) {
+    started_.store(false);
+    tx.set_running(false);
+    halt();
+    finish_stop();
+}
+
+void shared_port::finish_stop() noexcept {
+    if (read_section::is_open() || !std::exchange(holds_packets_, false)) {
         return;
     }
-    rx.set_running(false);
-    tx.set_running(false);
-    if (paced_) {
-        paced_->retired.store(true, relaxed);
-    }
-    if (lcore.mid_poll) {
-        return;  // A signal has interrupted a poll, which cannot be waited for, nor freed under.
-    }
-    set_flushable(false);
-    for (rx_view& view : rx.views) {
-        wait_for(view.polling);  // Any later poll sees that the view has stopped.
-        view.polling.give();
-    }
-    if (flows_) {
-        flows_->stop(id_);
-    }
-    std::uint64_t unsent = 0;
-    for (shared_tx& out : senders_) {
-        unsent += finish_sending(out.queue);
-    }
-    const std::uint64_t unclaimed = receiver_ ? free_unclaimed(*receiver_) : 0;
+    const std::uint64_t unclaimed = rx.count > 0 ? receiving_.load()->drain() : 0;
+    const std::uint64_t unsent = sending_ ? sending_->drain() : 0;
     if (unsent + unclaimed > 0) {
         log::notice("port " + std::to_string(id_) + " stopped with " + std::to_string(unclaimed) +
                     " packets unclaimed and " + std::to_string(unsent) + " unsent, now freed");
     }
+}
+
+void shared_port::close() noexcept {
+    finish_stop();
+    if (!read_section::is_open()) {
+        replace_rx(nullptr);
+        sending_.reset();
+    }
+    reset_missed();
+    rx.clear();
+    tx.clear();
+}
+
+/// A queue that is set up anew on a running port may have another size or pool, and the port's
+/// queues are then shared out anew.
+int shared_port::set_up_rx(std::uint16_t queue, const rx_setup& given,
+                           const std::function<int()>& set_up) {
+    const rx_setup* before = setups_.asked(queue);
+    const bool reopens = started() && (before == nullptr || before->pool != given.pool ||
+                                       before->slots != given.slots);
+    if (reopens && wanted().native) {
+        return -EBUSY;  // A ring cannot be adopted twice in one run of its port.
+    }
+    if (const int failed = set_up()) {
+        return failed;
+    }
+    rx.all[queue].deferred = given.conf && given.conf->rx_deferred_start != 0;
+    if (reopens) {
+        reopen_rx();
+    }
+    return 0;
+}
+
+void shared_port::reopen_rx() {
+    std::bitset<max_queues> ran;
+    for (const program_rx& queue : rx.all) {
+        ran[queue.id] = queue.running.load();
+    }
+    halt();
+    receiving_.load()->drain();
+    const inside_dpdk real_queues;
+    open_rx();
+    for (program_rx& queue : std::span{rx.all}.first(rx.count)) {
+        if (!rx.are_views()) {
+            real_queue& real = receiving_.load()->real(queue.id);
+            ran[queue.id] ? real.resume() : real.suspend();
+        }
+        queue.running.store(ran[queue.id]);
+    }
+}
+
+/// A view starts and stops alone. What it would have received goes to the others.
+int shared_port::start_rx_queue(std::uint16_t queue) {
+    if (!rx.are_views()) {
+        if (const int failed = REAL(rte_eth_dev_rx_queue_start, id_, queue); failed != 0) {
+            return failed;
+        }
+        const inside_dpdk real_queues;
+        receiving_.load()->real(queue).resume();
+    }
+    rx.all[queue].running.store(true);
+    return 0;
+}
+
+int shared_port::stop_rx_queue(std::uint16_t queue) {
+    const bool ran = rx.all[queue].running.exchange(false);
+    if (rx.are_views()) {
+        return 0;
+    }
+    real_queue& real = receiving_.load()->real(queue);
+    real.suspend();
+    const int failed = REAL(rte_eth_dev_rx_queue_stop, id_, queue);
+    if (failed != 0 && ran) {
+        real.resume();
+        rx.all[queue].running.store(true);
+    }
+    return failed;
+}
+
+std::uint64_t shared_port::ever_missed() const noexcept {
+    const read_section section;
+    const shared_rx* const latest = receiving_.load();
+    return latest != nullptr ? latest->missed() : 0;
+}
+
+std::uint64_t shared_port::missed() const noexcept {
+    const std::uint64_t ever = ever_missed();
+    return ever - std::min(ever, missed_at_reset_.load(ring::relaxed));
+}
+
+void shared_port::reset_missed() noexcept {
+    missed_at_reset_.store(ever_missed(), ring::relaxed);
 }
 
 }  // namespace tutti::preload

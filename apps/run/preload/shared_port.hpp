@@ -1,79 +1,87 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// A port under --share. It has one real RX queue, and the program's are views of it. Its TX queues
-// are views too, but only if it has fewer than the program asks for.
+// A port under --share or --by-flow.
 //
 // rte_eth_rx_burst() and its kin are inlined into the program, where they call through the port's
 // row of rte_eth_fp_ops. While the port runs, that row points here, and we call the PMD through a
 // copy of the row as it was.
+//
+// The rule for a start and a stop, of the port or of one queue:
+//   1. Each of the program's calls does its work in a read_section, and only if its queue is
+//   running.
+//      It sleeps outside that section, and touches only what is never freed.
+//   2. A start makes all that a call needs, and then marks the queues as running.
+//   3. A stop marks them as stopped, waits for the sections under way, and only then frees packets.
+//      If it comes from a signal handler that has interrupted a section, the freeing is left to the
+//      next call that configures, starts or closes the port.
+// So a stop is safe beside lcores that are inside our calls, or asleep in them. A call that begins
+// while DPDK itself rewrites the row is as unsafe as it is without us.
 #pragma once
 
 #include <atomic>
-#include <deque>
+#include <functional>
 #include <memory>
-#include <optional>
 
-#include <tutti/rx_queue.hpp>
-#include <tutti/tx_queue.hpp>
-
-#include "apps/run/preload/flow_views.hpp"
+#include "apps/run/preload/shared_rx.hpp"
+#include "apps/run/preload/shared_tx.hpp"
 #include "apps/run/preload/views.hpp"
-#include "apps/run/settings.hpp"
-#include "lib/poll/borrowed/loop.hpp"
-#include "lib/ring/try_lock.hpp"
 
 namespace tutti::preload {
 
-using fp_ops = struct rte_eth_fp_ops;  // The table has the same name as its rows.
-
+/// Make one with `new`, and never destroy it.
 class shared_port {
 public:
-    explicit shared_port(std::uint16_t id) : id_{id} {}
+    shared_port(std::uint16_t id, const rx_setups& setups) : id_{id}, setups_{setups} {}
 
     /// Takes over the data path of the port, which has just started.
-    void start(const settings& wanted);
+    void start();
 
-    /// Sends what is staged, and frees what was never claimed. The views go on answering polls,
-    /// with nothing, until DPDK's own stop replaces the row.
+    /// Sends what is staged, and frees what was never claimed. Polls are answered with nothing
+    /// until DPDK's own stop replaces the row.
     void stop() noexcept;
 
-    bool started() const noexcept { return started_.load(std::memory_order_relaxed); }
+    /// Does what a stop had to leave, if anything.
+    void finish_stop() noexcept;
 
-    view_set<rx_view> rx{this};
-    view_set<tx_view> tx{this};
-    std::optional<flow_scope> by_flow;
+    /// Before DPDK closes it.
+    void close() noexcept;
+
+    [[nodiscard]] bool started() const noexcept { return started_.load(); }
+
+    /// Each stands for a call of DPDK's. `set_up` does the part that every port has. The other two
+    /// are for a port that has started.
+    int set_up_rx(std::uint16_t queue, const rx_setup& given, const std::function<int()>& set_up);
+    int start_rx_queue(std::uint16_t queue);
+    int stop_rx_queue(std::uint16_t queue);
+
+    /// The packets that full shards have dropped. Any thread may call these.
+    [[nodiscard]] std::uint64_t missed() const noexcept;
+    void reset_missed() noexcept;
+
+    program_queues<program_rx> rx{this};
+    program_queues<program_tx> tx{this};
 
 private:
     struct data_path;
-    class real_tx;
 
-    /// A real TX queue, for the views that share it.
-    struct shared_tx {
-        std::shared_ptr<real_tx> ring;
-        tx_queue queue;
-        bool one_view;
-    };
-
-    void redirect(bool native) noexcept;
-    std::shared_ptr<rx_driver> open_rx(bool native);
-    void set_flushable(bool flushable) noexcept;
+    void redirect() noexcept;
+    void open_rx();
+    void reopen_rx();
+    void replace_rx(std::unique_ptr<shared_rx> made) noexcept;
+    void halt() noexcept;
+    [[nodiscard]] std::uint64_t ever_missed() const noexcept;
 
     const std::uint16_t id_;
-    fp_ops real_{};
+    const rx_setups& setups_;
+    fp_ops pmd_{};
 
-    // These outlive a stop, for programs that stop a port while their lcores still poll it.
-    std::optional<rx_queue> receiver_;
-    std::deque<shared_tx> senders_;
-    std::shared_ptr<borrowed_queue> paced_;
-    std::optional<flow_views> flows_;      // With --by-flow.
-    std::shared_ptr<const void> listing_;  // Of the RX queue, in telemetry.
-
-    // Relaxed, and pairs with nothing: the program orders its polls after the start.
+    // These two last past a stop, for their counters. Exchanging the first pairs with the loads
+    // inside a read_section, as grace.hpp describes, and so does clearing `started_`.
+    std::atomic<shared_rx*> receiving_{nullptr};
+    std::unique_ptr<shared_tx> sending_;  // Null if the TX queues are real.
     std::atomic<bool> started_{false};
+    bool holds_packets_ = false;
 
-    // Held to flush on behalf of an earlier send, which the program does not know that we do, and
-    // so may not keep from a stop. Written under it: `flushable_`.
-    alignas(ring::cache_line) ring::try_lock<> flushing_;
-    bool flushable_ = false;
+    std::atomic<std::uint64_t> missed_at_reset_{0};  // Relaxed: it publishes nothing.
 };
 
 }  // namespace tutti::preload

@@ -1,79 +1,92 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// A view is what the program takes for a queue, where several of those stand for one real queue.
+// The queues of a shared port, as the program sees them. Each has a real queue of its own, unless
+// the port has too few. Those that then stand for one real queue are its views.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <optional>
 
+#include <rte_epoll.h>
 #include <rte_ethdev.h>
 
-#include <tutti/fair_share.hpp>
-
 #include "apps/run/preload/callbacks.hpp"
-#include "lib/ring/try_lock.hpp"
+#include "lib/poll/borrowed/borrowed_queue.hpp"
 
 namespace tutti::preload {
 
-/// The most queues that a program may ask for, each way: one for each lcore that DPDK can have.
-inline constexpr std::uint16_t max_views = RTE_MAX_LCORE;
+/// The most queues that a shared port may have, each way: one for each lcore that DPDK can have.
+inline constexpr std::uint16_t max_queues = RTE_MAX_LCORE;
 
 class shared_port;
 
 /// As with a real queue, one lcore at a time uses it.
 template <class Callback>
-struct alignas(ring::cache_line) view {
+struct alignas(ring::cache_line) program_queue {
+    /// DPDK rewrites a port's row of rte_eth_fp_ops a word at a time, so a call that races a start
+    /// or a stop may bring us a queue that is not ours. Only ours begin with their own address.
+    const void* const self = this;
+
     shared_port* port = nullptr;
     std::uint16_t id = 0;
-    std::uint16_t real = 0;  ///< The queue behind it.
-    bool deferred = false;   ///< It stays stopped when the port starts.
-    callback_list<Callback> callbacks;
+    std::uint16_t real = 0;             ///< The queue behind it.
+    bool deferred = false;              ///< It stays stopped when the port starts.
+    callback_list<Callback> callbacks;  ///< Only for a view. DPDK runs those of a real queue.
 
-    /// Relaxed. For a port's stop, `polling` orders it; as in DPDK, nothing else does.
+    /// Clearing it pairs with a call's load inside its read_section, as grace.hpp describes.
     std::atomic<bool> running{false};
 };
 
-struct rx_view : view<rte_rx_callback_fn> {
-    ring::try_lock<> polling;         ///< Some programs stop a port while their lcores poll it.
-    std::optional<fair_share> share;  ///< Made when the port first starts.
-    std::size_t asked = 1;            ///< The size of its last claim.
+struct program_rx : program_queue<rte_rx_callback_fn> {
+    borrowed_queue paced;
+
+    // What stands in for its interrupt, once the program has asked for that.
+    int timer = -1;
+    rte_epoll_event timer_event{};
 };
 
-using tx_view = view<rte_tx_callback_fn>;
+using program_tx = program_queue<rte_tx_callback_fn>;
 
 /// One direction of a port.
-template <class View>
-struct view_set {
-    explicit view_set(shared_port* port) noexcept {
-        for (std::uint16_t id = 0; id < max_views; ++id) {
-            views[id].port = port;
-            views[id].id = id;
-            pointers[id] = &views[id];
+template <class Queue>
+struct program_queues {
+    explicit program_queues(shared_port* port) noexcept {
+        for (std::uint16_t id = 0; id < max_queues; ++id) {
+            all[id].port = port;
+            all[id].id = id;
+            pointers[id] = &all[id];
         }
     }
 
     /// Views take the real queues in turn.
-    void resize(std::uint16_t view_count, std::uint16_t real_count) noexcept {
-        count = view_count;
-        real_queues = view_count > 0 ? real_count : 0;
-        models.fill(max_views);
+    void resize(std::uint16_t asked, std::uint16_t real) noexcept {
+        count = asked;
+        real_count = real;
         for (std::uint16_t id = 0; id < count; ++id) {
-            views[id].real = id % real_count;
+            all[id].real = id % real;
         }
     }
+
+    [[nodiscard]] bool are_views() const noexcept { return real_count < count; }
 
     void set_running(bool running) noexcept {
-        for (View& each : views) {
-            each.running.store(running && !each.deferred, ring::relaxed);
+        for (Queue& each : all) {
+            each.running.store(running && each.id < count && !each.deferred);
         }
     }
 
-    std::uint16_t count = 0;  ///< 0 if the program's queues are the real ones.
-    std::uint16_t real_queues = 0;
-    std::array<std::uint16_t, max_views> models{};  ///< By real queue: its lowest view so far.
-    std::array<View, max_views> views;
-    std::array<void*, max_views> pointers{};  ///< To the views, for rte_eth_fp_ops.
+    /// For a port that has been closed.
+    void clear() noexcept {
+        for (Queue& each : all) {
+            each.callbacks.clear();
+            each.deferred = false;
+        }
+    }
+
+    std::uint16_t count = 0;
+    std::uint16_t real_count = 0;
+    std::array<Queue, max_queues> all;
+    std::array<void*, max_queues> pointers{};  ///< To those, for rte_eth_fp_ops.
 };
 
 }  // namespace tutti::preload

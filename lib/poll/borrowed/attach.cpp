@@ -1,48 +1,57 @@
 // SPDX-License-Identifier: BSD-3-Clause
-#include <tutti/attach.hpp>
+// Nobody can know when the last thread has left an RX callback that was removed: DPDK reads it
+// before the call, and again afterwards. So a queue's callback is added once and stays for good, as
+// DPDK lets it even through a close. While the queue is detached it does nothing.
+#include "lib/poll/borrowed/attach.hpp"
 
-#include <map>
+#include <array>
 #include <mutex>
 #include <string>
-#include <utility>
 
-#include <rte_ethdev.h>
-#include <rte_malloc.h>
-
+#include <tutti/attach.hpp>
 #include <tutti/error.hpp>
-#include <tutti/ethdev_watch.hpp>
 
+#include "lib/base/ethdev_queue.hpp"
 #include "lib/poll/borrowed/loop.hpp"
+#include "lib/ring/published_list.hpp"
 
 namespace tutti {
 namespace {
 
-struct attachment {
-    std::shared_ptr<borrowed_queue> queue;
-    const rte_eth_rxtx_callback* callback = nullptr;
-};
+/// A queue that its loop polls without asking us. Its interrupt stays the program's.
+class polled_ring final : public pollable {
+public:
+    polled_ring(std::uint16_t port, std::uint16_t queue, std::uint32_t slots) noexcept
+        : port_{port}, queue_{queue}, slots_{ethdev_slots(port, queue, slots)} {}
 
-/// A thread may still be asleep in the callback that was detached last, and DPDK reads that
-/// callback again once it returns.
-struct queue_slot {
-    std::unique_ptr<attachment> current;
-    std::unique_ptr<attachment> detached;
-};
+    std::uint32_t slots() const noexcept override { return slots_; }
+    double peak_rate() const noexcept override { return peak_rate_; }
+    std::uint64_t overflowed() const noexcept override { return ethdev_losses(port_); }
 
-struct attachments {
-    /// Never destroyed: lcores may still be polling while the process exits.
-    static attachments& get() {
-        static auto* const instance = new attachments;
-        return *instance;
+    std::uint32_t backlog() noexcept override {
+        return may_count_ ? ethdev_backlog(port_, queue_) : 0;
     }
 
-    std::mutex lock;
-    std::map<std::pair<std::uint16_t, std::uint16_t>, queue_slot> by_queue;
+private:
+    const std::uint16_t port_;
+    const std::uint16_t queue_;
+    const std::uint32_t slots_;
+    const double peak_rate_ = ethdev_peak_rate(port_);
+    const bool may_count_ = ethdev_may_count(port_);
 };
 
+/// A queue that has our callback.
+struct hook {
+    std::uint16_t id;
+    borrowed_queue* queue;
+};
+
+std::array<ring::published_list<hook>, RTE_MAX_ETHPORTS> hooks;  // By port. They only grow.
+std::recursive_mutex attaching;
+
 std::uint16_t after_burst(std::uint16_t, std::uint16_t, rte_mbuf**, std::uint16_t received,
-                          std::uint16_t room, void* attached) noexcept {
-    note_poll(static_cast<attachment*>(attached)->queue, received, room);
+                          std::uint16_t room, void* queue) noexcept {
+    note_poll(*static_cast<borrowed_queue*>(queue), received, room);
     return received;
 }
 
@@ -50,26 +59,56 @@ std::string name_of(std::uint16_t port, std::uint16_t queue) {
     return "RX queue " + std::to_string(queue) + " of port " + std::to_string(port);
 }
 
-}  // namespace
-
-void attach_poller(std::uint16_t port, std::uint16_t queue, const poll_options& options) {
-    auto made = std::make_unique<attachment>();
-    made->queue =
-        std::make_shared<borrowed_queue>(std::make_unique<ethdev_watch>(port, queue), options);
-
-    attachments& all = attachments::get();
-    const std::lock_guard held{all.lock};
-    std::unique_ptr<attachment>& slot = all.by_queue[{port, queue}].current;
-    if (slot) {
-        throw config_error(name_of(port, queue) + " has a poller already; detach that one first");
+borrowed_queue* find(std::uint16_t port, std::uint16_t queue) noexcept {
+    borrowed_queue* found = nullptr;
+    if (port < hooks.size()) {
+        hooks[port].for_each(
+            [&](const hook& each) { found = each.id == queue ? each.queue : found; });
     }
+    return found;
+}
+
+bool is_attached(std::uint16_t port, std::uint16_t queue) noexcept {
+    const borrowed_queue* found = find(port, queue);
+    return found != nullptr && found->attached();
+}
+
+borrowed_queue& hooked(std::uint16_t port, std::uint16_t queue) {
+    if (borrowed_queue* found = find(port, queue)) {
+        return *found;
+    }
+    auto made = std::make_unique<borrowed_queue>();
+    auto entry = std::make_unique<ring::published_list<hook>::entry>();
     // First in line, so that a callback which filters cannot make a busy queue look idle.
-    made->callback = rte_eth_add_first_rx_callback(port, queue, after_burst, made.get());
-    if (made->callback == nullptr) {
+    if (rte_eth_add_first_rx_callback(port, queue, after_burst, made.get()) == nullptr) {
         throw device_error(name_of(port, queue) + " takes no RX callback (" +
                            rte_strerror(rte_errno) + "); call a pacer from the loop instead");
     }
-    slot = std::move(made);
+    entry->value = {queue, made.get()};
+    hooks[port].push_front(*entry.release());
+    return *made.release();
+}
+
+}  // namespace
+
+void attach_queue(std::uint16_t port, std::uint16_t queue, const poll_options& options,
+                  std::uint32_t slots) {
+    require_queue(port, queue, true, "watching");
+    const std::lock_guard held{attaching};
+    hooked(port, queue).attach(std::make_shared<polled_ring>(port, queue, slots), options, port);
+}
+
+void detach_port(std::uint16_t port) noexcept {
+    hooks[port].for_each([](const hook& each) { each.queue->detach(); });
+}
+
+void attach_poller(std::uint16_t port, std::uint16_t queue, const poll_options& options) {
+    require_valid(options);
+    const std::lock_guard held{attaching};
+    if (is_attached(port, queue)) {
+        throw config_error(name_of(port, queue) + " has a poller already; detach that one first");
+    }
+    attach_queue(port, queue, options, assumed_slots);
     std::uint16_t each = 0;
     RTE_ETH_FOREACH_DEV(each) {
         watch_sends(each);
@@ -77,21 +116,11 @@ void attach_poller(std::uint16_t port, std::uint16_t queue, const poll_options& 
 }
 
 void detach_poller(std::uint16_t port, std::uint16_t queue) {
-    attachments& all = attachments::get();
-    const std::lock_guard held{all.lock};
-    auto& [slot, detached] = all.by_queue[{port, queue}];
-    if (!slot) {
+    const std::lock_guard held{attaching};
+    if (!is_attached(port, queue)) {
         throw config_error(name_of(port, queue) + " has no poller to detach; attach one first");
     }
-    if (rte_eth_remove_rx_callback(port, queue, slot->callback) != 0) {
-        throw config_error(name_of(port, queue) +
-                           " no longer exists; detach before closing or reconfiguring the port");
-    }
-    if (detached) {
-        rte_free(const_cast<rte_eth_rxtx_callback*>(detached->callback));
-    }
-    slot->queue->retired.store(true, std::memory_order_relaxed);
-    detached = std::move(slot);
+    find(port, queue)->detach();
 }
 
 }  // namespace tutti

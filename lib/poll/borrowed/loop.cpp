@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "lib/poll/borrowed/loop.hpp"
 
-#include <algorithm>
+#include <unistd.h>
+
 #include <array>
+#include <mutex>
 #include <optional>
 #include <tuple>
 
@@ -10,57 +12,66 @@
 
 #include "lib/base/clock.hpp"
 #include "lib/base/deferred_log.hpp"
+#include "lib/poll/borrowed/roster.hpp"
 #include "lib/poll/borrowed/rounds.hpp"
-#include "lib/poll/borrowed/tx_timer.hpp"
+#include "lib/poll/borrowed/thread_records.hpp"
 
 namespace tutti {
 namespace {
 
-using queue_ref = std::shared_ptr<borrowed_queue>;
-
-constexpr auto relaxed = std::memory_order_relaxed;
-
 std::array<std::atomic<bool>, RTE_MAX_LCORE> polled;  // Relaxed, and pairs with nothing.
 
-thread_local loop_totals totals;  // Apart from the loop, so that sending never has to make one.
+// Apart from the loop, so that sending never has to make one.
+[[gnu::tls_model("initial-exec")]] thread_local loop_totals totals;
 
-std::uint64_t dequeued() noexcept {
-    return hints().dequeued != nullptr ? hints().dequeued() : 0;
+void say_never_sleeps(const char* why) noexcept {
+    const bool is_lcore = rte_lcore_id() != LCORE_ID_ANY;
+    log::deferred::get().post(RTE_LOG_NOTICE, "%s %u is not put to sleep, because %s",
+                              is_lcore ? "lcore" : "thread",
+                              is_lcore ? rte_lcore_id() : static_cast<unsigned>(gettid()), why);
+}
+
+const char* explain(awake_for reason) noexcept {
+    return reason == awake_for::sending  ? "it sends packets that it has not just received"
+           : reason == awake_for::a_ring ? "it drains a busy rte_ring"
+                                         : "it spends its time outside its polls";
 }
 
 /// One thread's loop.
 class loop {
 public:
-    loop() noexcept {
+    loop() : watch_{hints().make_watch != nullptr ? hints().make_watch() : nullptr} {
         if (const unsigned lcore = rte_lcore_id(); lcore < polled.size()) {
-            polled[lcore].store(true, relaxed);
+            polled[lcore].store(true, ring::relaxed);
             awake_ = hints().awake[lcore];
         }
     }
 
+    loop(const loop&) = delete;
+    loop& operator=(const loop&) = delete;
+
     ~loop() {
-        const std::lock_guard held{roster::get().lock};
-        roster::get().count(queues_, -1);
+        leave_group();
+        while (!mail_.post({})) {
+            std::this_thread::yield();
+        }
+        thread_records<mailbox>::give(mail_);
     }
 
-    void note(const queue_ref& queue, std::size_t received, std::size_t room) noexcept {
+    void note(borrowed_queue& queue, std::size_t received, std::size_t room) {
         if (awake_) {
             return;
         }
         totals.polls += 1;
         totals.received += received;
-        try {
-            const bool idle = rounds_.note(queue, received);
-            if (idle || (received > 0 && !pacer_)) {
-                review_group(queue);
-            }
-            if (pacer_ && (idle || received > 0)) {
-                report(*queue, received, room);
-            }
-        } catch (const std::exception& error) {
-            awake_ = true;
-            pacer_.reset();
-            log::deferred::get().post(RTE_LOG_WARNING, "a thread cannot sleep: %s", error.what());
+        const bool idle = rounds_.note(&queue, received);
+        totals.rounds += idle ? 1 : 0;
+        unposted_ = rounds_.take_change() || unposted_;
+        if (unposted_ || mail_.has_answer()) [[unlikely]] {
+            review_group();
+        }
+        if (pacer_ && (received > 0 || (idle && !rules_.skips(totals)))) {
+            report(queue, received, room);
         }
     }
 
@@ -75,57 +86,71 @@ private:
     }
 
     void sleep_if_free() noexcept {
-        if (work_.is_generating(totals)) {
-            return;
-        }
+        const other_work seen = watch_ ? watch_->enter(totals) : other_work{};
         const std::int64_t now = now_ns();
-        if (work_.found(now, totals, dequeued)) {
-            return;
+        std::int64_t woke = now;
+        if (rules_.may_sleep(now, totals, seen) && group_->queues.intact()) {
+            pacer_->wake_by(to_time_point(rules_.due(now, totals)));
+            std::ignore = pacer_->next();
+            woke = now_ns();
+            rules_.woke(woke, totals);
+        } else if (rules_.sleepless() != awake_for::nothing && !std::exchange(named_, true)) {
+            say_never_sleeps(explain(rules_.sleepless()));
         }
-        pacer_->wake_by(to_time_point(timer_.due(now, totals)));
-        std::ignore = pacer_->next();
-        const std::int64_t woke = now_ns();
-        work_.woke(woke);
-        timer_.woke(woke);
-    }
-
-    void review_group(const queue_ref& current) {
-        rounds_.forget_if([&](const queue_ref& queue) {
-            return queue != current && queue->retired.load(relaxed);
-        });
-        stale_ = rounds_.take_change() || stale_ || group_->disbanded.load(relaxed);
-        if (stale_) {
-            // If another thread is at the roster, the group that we have serves for one more round.
-            if (const std::unique_lock held{roster::get().lock, std::try_to_lock}) {
-                join_group(roster::get());
-            }
+        if (watch_) {
+            watch_->leave(woke - now);
         }
     }
 
-    void join_group(roster& all) {
-        borrowed_queues queues = rounds_.queues();
-        std::ranges::sort(queues);
-        if (queues != queues_) {
-            all.count(queues, +1);
-            all.count(std::exchange(queues_, std::move(queues)), -1);
-            work_.forget_timing();
+    [[gnu::noinline]] void review_group() {
+        if (unposted_) {
+            leave_group();
+            unposted_ = !mail_.post(rounds_.queues());
+        } else if (const std::optional<mailbox::place> given = mail_.take_answer()) {
+            leave_group();
+            join(*given);
+            roster::changed();  // It can now free the group that we have left.
+            rounds_.forget_if([](const borrowed_queue* queue) { return !queue->attached(); });
         }
+    }
+
+    void join(const mailbox::place& given) {
+        if (given.group) {
+            group_ = given.group;
+            pacer_.emplace(group_->shared, given.index);
+            rules_.restart(group_->options.max_sleep.count(), group_->options.threads);
+        }
+    }
+
+    void leave_group() noexcept {
         pacer_.reset();
-        group_.reset();
-        group_ = all.group_of(queues_);
-        pacer_.emplace(group_->shared);
-        stale_ = false;
+        group_.reset();  // Never the last reference, which is the roster's.
     }
 
-    rounds<queue_ref> rounds_;
-    own_work work_;
-    tx_timer timer_;
-    borrowed_queues queues_;  // As the roster has them.
+    rounds<borrowed_queue*> rounds_;
+    sleep_rules rules_;
+    const std::unique_ptr<work_watch> watch_;
+    mailbox& mail_ = thread_records<mailbox>::take();
     std::shared_ptr<loop_group> group_;
     std::optional<pacer> pacer_;
-    bool stale_ = true;
+    bool unposted_ = false;  // The roster has yet to be told of a change in our queues.
     bool awake_ = false;
+    bool named_ = false;
 };
+
+// Plain, so that a poll finds them without a call. A loop that has failed or ended is not remade.
+[[gnu::tls_model("initial-exec")]] thread_local loop* own_loop = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local bool had_a_loop = false;
+
+[[gnu::noinline]] void make_loop() {
+    const auto end = [](loop* ended) {
+        own_loop = nullptr;
+        delete ended;
+    };
+    had_a_loop = true;
+    thread_local const std::unique_ptr<loop, decltype(end)> made{new loop};
+    own_loop = made.get();
+}
 
 std::uint16_t before_send(std::uint16_t, std::uint16_t, rte_mbuf**, std::uint16_t count,
                           void*) noexcept {
@@ -140,9 +165,19 @@ loop_hints& hints() noexcept {
     return given;
 }
 
-void note_poll(const queue_ref& queue, std::size_t received, std::size_t room) noexcept {
-    thread_local loop own;
-    own.note(queue, received, room);
+void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) noexcept try {
+    if (!queue.attached()) {
+        return;
+    }
+    if (!had_a_loop) [[unlikely]] {
+        make_loop();
+    }
+    if (own_loop != nullptr) {
+        own_loop->note(queue, received, room);
+    }
+} catch (const std::exception& error) {
+    own_loop = nullptr;
+    say_never_sleeps(error.what());
 }
 
 void note_send(std::size_t packets) noexcept {
@@ -163,7 +198,7 @@ void watch_sends(std::uint16_t port) {
 }
 
 bool has_polled(unsigned lcore) noexcept {
-    return polled[lcore].load(relaxed);
+    return polled[lcore].load(ring::relaxed);
 }
 
 }  // namespace tutti

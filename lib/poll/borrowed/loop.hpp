@@ -2,34 +2,45 @@
 // Pacing threads whose loops belong to the application, from inside their receive calls.
 #pragma once
 
-#include <atomic>
 #include <bitset>
 #include <cstddef>
 #include <memory>
 
 #include <rte_config.h>
 
-#include "lib/poll/borrowed/roster.hpp"
+#include "lib/poll/borrowed/borrowed_queue.hpp"
+#include "lib/poll/borrowed/sleep_rules.hpp"
 
 namespace tutti {
 
 using lcore_set = std::bitset<RTE_MAX_LCORE>;
 
+/// Looks at one thread's work outside its RX queues, at the end of each of its empty rounds.
+class work_watch {
+public:
+    virtual ~work_watch() = default;
+
+    /// What the loop has done since leave().
+    virtual other_work enter(const loop_totals& done) noexcept = 0;
+
+    /// The thread is about to go back to its loop.
+    virtual void leave(std::int64_t slept_ns) noexcept = 0;
+};
+
 /// What only tutti-run can know. It fills this in before any loop runs.
 struct loop_hints {
     lcore_set awake;  ///< These never sleep.
-
-    /// Gives a number that changes whenever something is taken from an rte_ring.
-    std::uint64_t (*dequeued)() noexcept = nullptr;
+    std::unique_ptr<work_watch> (*make_watch)() = nullptr;
 };
 
 loop_hints& hints() noexcept;
 
-/// Call it right after each poll, on the thread that made it. It may sleep.
+/// Call it right after each poll, on the thread that made it, and outside any read_section. It may
+/// sleep.
 ///
-/// It allocates only when the set of queues that the thread polls has changed.
-void note_poll(const std::shared_ptr<borrowed_queue>& queue, std::size_t received,
-               std::size_t room) noexcept;
+/// It allocates only when the thread's queues have changed, or the threads that it shares them
+/// with.
+void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) noexcept;
 
 /// Call it when a thread offers packets to a TX queue.
 void note_send(std::size_t packets) noexcept;

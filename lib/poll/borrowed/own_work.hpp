@@ -14,7 +14,10 @@ struct loop_totals {
     std::uint64_t polls = 0;
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
+    std::uint64_t rounds = 0;  ///< In which every queue was empty.
 };
+
+enum class awake_for : std::uint8_t { nothing, sending, a_ring, long_turns };
 
 class own_work {
 public:
@@ -29,31 +32,30 @@ public:
             std::exchange(received_by_last_send_, done.received) != done.received) {
             return false;
         }
-        done_ = done;
+        done_.sent = done.sent;
         return generated_ = true;
     }
 
-    /// Ask it otherwise. `dequeued()` gives a number that changes whenever something is taken from
-    /// an rte_ring.
-    template <class Dequeued>
-    bool found(std::int64_t now_ns, const loop_totals& done, Dequeued dequeued) noexcept {
+    /// Ask it otherwise. `drained` is whether the loop has just taken something from an rte_ring.
+    awake_for found(std::int64_t now_ns, const loop_totals& done, bool drained) noexcept {
         const loop_totals before = std::exchange(done_, done);
         const bool slow = took_long(now_ns - std::exchange(began_ns_, now_ns), before);
-        if (std::exchange(generated_, false)) {
+        if (const bool generated = std::exchange(generated_, false); generated || drained) {
             awake_until_ns_ = now_ns + linger_ns;
+            lingers_for_ = drained ? awake_for::a_ring : awake_for::sending;
         }
-        if (done.sent != before.sent || slow || now_ns < awake_until_ns_) {
-            return true;
-        }
-        if (const std::uint64_t mark = dequeued(); std::exchange(dequeued_, mark) != mark) {
-            awake_until_ns_ = now_ns + linger_ns;
-            return true;
-        }
-        return false;
+        return now_ns < awake_until_ns_   ? lingers_for_
+               : done.sent != before.sent ? awake_for::sending
+               : slow                     ? awake_for::long_turns
+                                          : awake_for::nothing;
     }
 
-    /// The time asleep is no part of a round.
-    void woke(std::int64_t now_ns) noexcept { began_ns_ = now_ns; }
+    /// What has passed since the last question was no ordinary round: the loop slept, or was not
+    /// asked.
+    void resume(std::int64_t now_ns, const loop_totals& done) noexcept {
+        began_ns_ = now_ns;
+        done_.polls = done.polls;
+    }
 
     /// The loop's queues have changed, and with them the time of an empty poll.
     void forget_timing() noexcept { empty_poll_ns_ = slowest_empty_poll_ns; }
@@ -67,17 +69,17 @@ private:
 
     bool took_long(std::int64_t elapsed_ns, const loop_totals& before) noexcept {
         const auto polls = static_cast<std::int64_t>(done_.polls - before.polls);
-        if (done_.received != before.received) {
+        if (done_.received != before.received || polls == 0) {
             return false;
         }
-        empty_poll_ns_ = std::min(empty_poll_ns_, elapsed_ns / std::max<std::int64_t>(polls, 1));
+        empty_poll_ns_ = std::min(empty_poll_ns_, elapsed_ns / polls);
         return elapsed_ns > slow_factor * empty_poll_ns_ * polls + slow_margin_ns;
     }
 
     loop_totals done_;
     bool generated_ = false;
     std::uint64_t received_by_last_send_ = 0;
-    std::uint64_t dequeued_ = 0;
+    awake_for lingers_for_ = awake_for::nothing;
     std::int64_t began_ns_ = 0;
     std::int64_t awake_until_ns_ = 0;
     std::int64_t empty_poll_ns_ = slowest_empty_poll_ns;  // The least seen.

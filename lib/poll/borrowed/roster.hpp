@@ -1,90 +1,95 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Which borrowed loops poll which queues. Those that poll the same set share a poller, and so wake
 // about as often as one.
+//
+// Making or destroying a poller takes mutexes, and asks the PMD for its statistics. So a loop only
+// says which queues it polls, and stays awake until the roster's own thread hands it a poller.
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
-#include <tutti/poller.hpp>
+#include "lib/poll/borrowed/borrowed_queue.hpp"
+#include "lib/ring/try_lock.hpp"
 
 namespace tutti {
 
-/// Throws config_error if no poller could have these options.
-void require_valid(poll_options options);
+class mailbox;
 
-/// A queue that borrowed loops poll.
-struct borrowed_queue {
-    borrowed_queue(std::unique_ptr<pollable> watch, const poll_options& wanted);
-
-    /// It is asked things only during a note_poll() for this queue.
-    const std::unique_ptr<pollable> ring;
-    const poll_options options;
-
-    /// Set by its owner when it is polled no more. Relaxed, and pairs with nothing: a thread that
-    /// sees it late only keeps this record for longer.
-    std::atomic<bool> retired{false};
-};
-
-using borrowed_queues = std::vector<std::shared_ptr<borrowed_queue>>;  // Sorted.
-
-/// A loop's queues as the one queue that its poller sees.
-class merged_queues final : public pollable {
-public:
-    /// The queue whose poll this thread is reporting. Any other may be on a port that is stopping.
-    static inline thread_local const borrowed_queue* reporting = nullptr;
-
-    explicit merged_queues(const borrowed_queues& queues);
-
-    std::uint32_t slots() const noexcept override { return slots_; }
-    std::uint32_t backlog() noexcept override { return exists() ? reporting->ring->backlog() : 0; }
-    bool has_more() const noexcept override { return exists() && reporting->ring->has_more(); }
-    std::uint64_t overflowed() const noexcept override {
-        return exists() ? reporting->ring->overflowed() : 0;
-    }
-    stall stalled() const noexcept override {
-        return exists() ? reporting->ring->stalled() : stall{};
-    }
-
-private:
-    /// The queue may have been detached, and its port set up anew, while this thread slept in it.
-    static bool exists() noexcept {
-        return reporting != nullptr && !reporting->retired.load(std::memory_order_relaxed);
-    }
-
-    std::uint32_t slots_ = 1U << 16U;  // More than any ethdev ring.
-};
-
-/// A poller for a fixed number of loops. When one comes or goes, the others move to a new one.
+/// A poller for a fixed set of loops. When one comes or goes, the others move to a new one.
 struct loop_group {
-    loop_group(const borrowed_queues& set, unsigned loops);
+    loop_group(const attachments& set, std::vector<mailbox*> members);
 
     merged_queues queues;
+    const std::vector<mailbox*> loops;
+    const poll_options options;
     poller shared;
-    std::atomic<bool> disbanded{false};  // Relaxed: only a hint to take the roster's lock.
+};
+
+/// Between one loop and the roster's thread. The loop never waits for it.
+class mailbox {
+public:
+    using queue_list = std::vector<borrowed_queue*>;
+
+    /// A loop's place in a group. The roster keeps the group until every loop has let go of it.
+    struct place {
+        std::shared_ptr<loop_group> group;  ///< Null if none of its queues is attached.
+        unsigned index = 0;
+    };
+
+    /// Says that the loop now polls these queues. False if it must try again.
+    [[nodiscard]] bool post(queue_list queues) noexcept;
+
+    [[nodiscard]] bool has_answer() const noexcept { return answered_.load(ring::relaxed); }
+
+    /// The place that the loop should move to, unless it must try again.
+    [[nodiscard]] std::optional<place> take_answer() noexcept;
+
+private:
+    friend class roster;
+
+    queue_list read();
+    void answer(const queue_list& asked, const place& given);
+
+    ring::try_lock<> lock_;  // For these three.
+    queue_list queues_;
+    place answer_;
+    const loop_group* last_given_ = nullptr;
+    std::atomic<bool> answered_{false};  // Relaxed: only a hint to take the lock.
 };
 
 class roster {
 public:
-    /// Never destroyed: lcores may still be polling while the process exits.
+    /// The first call starts its thread, and may throw device_error. It is never destroyed, since
+    /// lcores may still be polling while the process exits.
     static roster& get();
 
-    /// Notes that a loop has begun or ceased to poll exactly these queues.
-    void count(const borrowed_queues& queues, int change);
-    std::shared_ptr<loop_group> group_of(const borrowed_queues& queues);
+    /// Has the thread look at every mailbox and queue again. Safe in a signal handler.
+    static void changed() noexcept;
 
-    std::mutex lock;  ///< Hold it for either call.
+    /// The body of its thread.
+    [[noreturn]] void serve() noexcept;
+
+    std::mutex mutex;  ///< For each borrowed_queue's attachment. No packet thread takes it.
 
 private:
-    struct row {
-        unsigned loops = 0;
-        std::weak_ptr<loop_group> current;
+    struct request {
+        mailbox* loop;
+        mailbox::queue_list asked;
+        attachments attached;
     };
 
-    std::map<borrowed_queues, row> rows_;
+    roster();
+
+    std::vector<request> read_requests();
+    void regroup();
+    std::shared_ptr<loop_group> group_for(const attachments& queues,
+                                          const std::vector<mailbox*>& loops);
+
+    std::vector<std::shared_ptr<loop_group>> groups_;
 };
 
 }  // namespace tutti

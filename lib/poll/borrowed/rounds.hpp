@@ -25,7 +25,7 @@ public:
     static constexpr std::uint64_t patience = 256;
 
     /// After this long a queue is no longer the loop's: under a second, if the loop sleeps.
-    static constexpr std::uint64_t memory = 4096;
+    static constexpr std::uint64_t memory = 1U << 17U;
 
     /// Notes a poll, and returns whether the loop may sleep now. A new queue may allocate.
     bool note(const Queue& queue, std::size_t received) {

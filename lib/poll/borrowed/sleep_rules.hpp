@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// Whether a borrowed loop whose RX queues are all empty may sleep now. It has no clock of its own.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "lib/poll/borrowed/counted_turns.hpp"
+#include "lib/poll/borrowed/own_work.hpp"
+#include "lib/poll/borrowed/tx_timer.hpp"
+
+namespace tutti {
+
+/// What only tutti-run can see of one thread's other work.
+struct other_work {
+    bool drains_a_ring = false;
+    bool awaited = false;  ///< A writer waits for it to report a quiescent state.
+};
+
+class sleep_rules {
+public:
+    /// While a loop only needs turns, it takes this many between two looks at the clock.
+    static constexpr unsigned stride = 16;
+
+    /// A loop that has been kept awake for this long, with no packets, is not about to sleep.
+    static constexpr std::int64_t sleepless_ns = 1'000'000'000;
+
+    /// For a loop that has joined a group of `loops`.
+    void restart(std::int64_t max_sleep_ns, unsigned loops) noexcept {
+        work_.forget_timing();
+        floor_.set(max_sleep_ns, loops);
+    }
+
+    /// Ask it first, at the end of each empty round. If it holds, the loop goes straight on.
+    bool skips(const loop_totals& done) noexcept {
+        if (to_skip_ > 0) {
+            to_skip_ -= 1;
+            return true;
+        }
+        return work_.is_generating(done) && done.rounds % stride != 0;
+    }
+
+    /// Ask it otherwise.
+    bool may_sleep(std::int64_t now_ns, const loop_totals& done, other_work seen) noexcept {
+        if (std::exchange(strode_, false)) {
+            work_.resume(now_ns, done);
+        }
+        const awake_for reason = work_.found(now_ns, done, seen.drains_a_ring);
+        tally(now_ns, done, reason);
+        const bool holds = flush_.wants_turns(now_ns, done);
+        const bool runs = !flush_.in_trial() && floor_.wants_turns(now_ns, done);
+        if (reason == awake_for::nothing && (holds || runs || seen.awaited)) {
+            to_skip_ = stride - 1;
+            strode_ = true;
+        }
+        return reason == awake_for::nothing && !strode_;
+    }
+
+    /// When the sleep must end at the latest.
+    std::int64_t due(std::int64_t now_ns, const loop_totals& done) noexcept {
+        return timer_.due(now_ns, done);
+    }
+
+    void woke(std::int64_t now_ns, const loop_totals& done) noexcept {
+        work_.resume(now_ns, done);
+        timer_.woke(now_ns);
+        floor_.slept(now_ns - std::exchange(asked_ns_, now_ns));
+    }
+
+    /// Why the loop cannot be put to sleep, if that has become clear.
+    [[nodiscard]] awake_for sleepless() const noexcept {
+        return kept_awake_ns_ >= sleepless_ns ? reason_ : awake_for::nothing;
+    }
+
+private:
+    // A loop that the program has paused does not add all that time at once.
+    static constexpr std::int64_t longest_round_ns = sleepless_ns / 50;
+
+    void tally(std::int64_t now_ns, const loop_totals& done, awake_for reason) noexcept {
+        const std::int64_t round_ns = now_ns - std::exchange(asked_ns_, now_ns);
+        const bool had_packets = std::exchange(received_, done.received) != done.received;
+        if (reason == awake_for::nothing) {
+            kept_awake_ns_ = 0;
+        } else if (!had_packets) {
+            kept_awake_ns_ += std::min(round_ns, longest_round_ns);
+            reason_ = reason;
+        }
+    }
+
+    own_work work_;
+    tx_timer timer_;
+    turn_floor floor_;
+    counted_flush flush_;
+    unsigned to_skip_ = 0;
+    bool strode_ = false;
+
+    std::int64_t asked_ns_ = 0;
+    std::uint64_t received_ = 0;
+    std::int64_t kept_awake_ns_ = 0;
+    awake_for reason_ = awake_for::nothing;
+};
+
+}  // namespace tutti
