@@ -58,10 +58,13 @@ struct two_queues : testing::Test {
 using real_queues = two_queues;
 
 TEST_F(real_queues, each_gives_its_own_packets_first) {
-    port.send(0, 5);
-    port.send(1, 7);
-    EXPECT_EQ(port.poll(1), 7U);
-    EXPECT_EQ(port.poll(0), 5U);
+    std::array<rte_mbuf*, 2> sent{};
+    ASSERT_EQ(rte_pktmbuf_alloc_bulk(pool.get(), sent.data(), sent.size()), 0);
+    ASSERT_EQ(rte_eth_tx_burst(port.id, 0, &sent[0], 1) + rte_eth_tx_burst(port.id, 1, &sent[1], 1),
+              2);
+    EXPECT_EQ(collect(port, 1, 1), std::vector{sent[1]});
+    EXPECT_EQ(collect(port, 0, 1), std::vector{sent[0]});
+    free_all(sent);
 }
 
 TEST_F(real_queues, one_whose_lcore_has_stopped_polling_is_served_by_another) {

@@ -42,18 +42,23 @@ Queue* if_running(void* given) noexcept {
 struct shared_port::data_path {
     static std::uint16_t receive(void* given, rte_mbuf** packets, std::uint16_t room) noexcept {
         program_rx* queue = nullptr;
+        program_rx* paced_as = nullptr;
         shared_rx::outcome got;
         {
             const read_section section;
             if (queue = if_running<program_rx>(given); queue == nullptr) {
                 return 0;
             }
-            got = queue->port->receiving_.load()->poll(queue->id, {packets, room});
+            shared_rx& from = *queue->port->receiving_.load();
+            paced_as = &queue->port->rx.all[from.paced_as(queue->id)];
+            got = from.poll(queue->id, {packets, room});
             if (got.received == 0 && unflushed.count > 0) {
                 flush_earlier_sends();
             }
         }
-        note_poll(queue->port->rx.all[got.paced_as].paced, got.received, got.asked);
+        if (!got.contended) {
+            note_poll(paced_as->paced, got.received, got.asked);
+        }
         return queue->callbacks.run(queue->port->id_, queue->id, packets, got.received, room);
     }
 

@@ -18,15 +18,47 @@ namespace {
 /// others for this long, once.
 constexpr std::chrono::milliseconds patience{100};
 
-/// A shard holds as much as the program asked of its queue.
-shard_options shards_for(const rx_setups& setups) noexcept {
-    std::uint32_t depth = shard_options{}.depth;
+std::vector<rte_mempool*> pools_of(const rx_setups& setups) {
+    std::vector<rte_mempool*> pools;
+    for (std::uint16_t queue = 0; queue < setups.real_count(); ++queue) {
+        pools.push_back(setups.real(queue) != nullptr ? setups.real(queue)->pool : nullptr);
+    }
+    return pools;
+}
+
+/// Whoever ends up with a packet frees it.
+bool may_pass_packets_on(const rx_setups& setups) {
+    return setups.asked_count() == 1 || std::ranges::none_of(pools_of(setups), has_single_producer);
+}
+
+/// A claim also refills the ring from its pool.
+bool may_help(const rx_setups& setups) {
+    return may_pass_packets_on(setups) &&
+           (setups.asked_count() == 1 ||
+            std::ranges::none_of(pools_of(setups), has_single_consumer));
+}
+
+std::vector<std::shared_ptr<real_queue>> open_all(std::uint16_t port, const fp_ops& pmd,
+                                                  const rx_setups& setups) {
+    std::vector<std::shared_ptr<real_queue>> all;
+    for (std::uint16_t queue = 0; queue < setups.real_count(); ++queue) {
+        all.push_back(std::make_shared<real_queue>(ethdev_queue{port, queue}, pmd, setups));
+    }
+    return all;
+}
+
+/// A shard holds as much from each real queue as the program asked of its own.
+std::optional<shard_options> shards_for(const rx_setups& setups) {
+    if (!wanted().by_flow || !may_pass_packets_on(setups)) {
+        return std::nullopt;
+    }
+    shard_options options{.mode = shard_mode::pinned, .key = wanted().key, .patience = patience};
     for (std::uint16_t queue = 0; queue < setups.asked_count(); ++queue) {
         if (const rx_setup* asked = setups.asked(queue)) {
-            depth = std::max(depth, std::bit_ceil<std::uint32_t>(asked->slots));
+            options.depth = std::max(options.depth, std::bit_ceil<std::uint32_t>(asked->slots));
         }
     }
-    return {.mode = shard_mode::pinned, .key = wanted().key, .depth = depth, .patience = patience};
+    return options;
 }
 
 }  // namespace
@@ -34,8 +66,9 @@ shard_options shards_for(const rx_setups& setups) noexcept {
 /// The port as the loop that polls one of the program's queues sees it.
 class shared_rx::watch final : public pollable {
 public:
-    watch(shared_rx& port, std::uint16_t queue) noexcept : port_{port}, queue_{queue} {
-        for (const rx_queue& source : port.sources_) {
+    watch(shared_rx& port, std::uint16_t queue) noexcept
+        : port_{port}, queue_{queue}, peak_rate_{port.peak_rate_} {
+        for (const rx_queue& source : sources()) {
             slots_ = std::min(slots_, source.slots());
         }
     }
@@ -43,10 +76,12 @@ public:
     std::uint32_t slots() const noexcept override { return slots_; }
     double peak_rate() const noexcept override { return peak_rate_; }
     std::uint64_t overflowed() const noexcept override { return ethdev_losses(port_.port_); }
-    stall stalled() const noexcept override { return home().stalled(); }
+    stall stalled() const noexcept override {
+        return sources()[port_.lanes_[queue_].home].stalled();
+    }
 
     bool has_more() const noexcept override {
-        return port_.sleeps_as_one() && std::ranges::any_of(port_.sources_, &rx_queue::has_more);
+        return port_.sleeps_as_one() && std::ranges::any_of(sources(), &rx_queue::has_more);
     }
 
     std::uint32_t backlog() noexcept override {
@@ -54,54 +89,46 @@ public:
             return port_.backlog(queue_);
         }
         std::uint32_t sum = 0;
-        for (rx_queue& source : port_.sources_) {
+        for (rx_queue& source : sources()) {
             sum += source.backlog();
         }
         return sum;
     }
 
 private:
-    [[nodiscard]] const rx_queue& home() const noexcept {
-        return port_.sources_[port_.lanes_[queue_].home];
-    }
+    [[nodiscard]] std::vector<rx_queue>& sources() const noexcept { return port_.intake_.sources; }
 
     shared_rx& port_;
     const std::uint16_t queue_;
-    const double peak_rate_ = port_.peak_rate_;
+    const double peak_rate_;
     std::uint32_t slots_ = UINT32_MAX;
 };
 
 shared_rx::shared_rx(std::uint16_t port, const fp_ops& pmd, const rx_setups& setups,
                      std::uint64_t missed_before)
-    : port_{port}, missed_before_{missed_before}, peak_rate_{ethdev_peak_rate(port)} {
-    for (std::uint16_t queue = 0; queue < setups.real_count(); ++queue) {
-        real_.push_back(std::make_shared<real_queue>(ethdev_queue{port, queue}, pmd, setups));
-        pools_.push_back(setups.real(queue) != nullptr ? setups.real(queue)->pool : nullptr);
-        const rx_queue& source = sources_.emplace_back(real_.back());
-        listings_.push_back(telemetry::list_rx(
-            "ethdev:" + std::to_string(port) + '/' + std::to_string(queue),
-            [source] { return source.counters(); }, source.slots()));
-    }
-    // A claim refills the ring from its pool, and whoever ends up with a packet frees it.
-    const bool several = setups.asked_count() > 1;
-    const bool passes_on = !several || std::ranges::none_of(pools_, has_single_producer);
-    helps_ = !several || (passes_on && std::ranges::none_of(pools_, has_single_consumer));
-    if (wanted().by_flow && passes_on) {
-        shards_ =
-            std::make_unique<flow::shard_set>(shards_for(setups), sources_, setups.asked_count());
-    } else if (!helps_) {
+    : port_{port},
+      missed_before_{missed_before},
+      peak_rate_{ethdev_peak_rate(port)},
+      pools_{pools_of(setups)},
+      helps_{may_help(setups)},
+      real_{open_all(port, pmd, setups)},
+      intake_{std::vector<rx_queue>(real_.begin(), real_.end()), shards_for(setups),
+              setups.asked_count()} {
+    if (!helps_ && shards() == nullptr) {
         log::warning(
             "port " + std::to_string(port) +
             " is not shared, because only one thread may use its pool; its lcores only sleep");
     }
+    homes_.emplace(poll_options{.policy = poll_policy::busy, .threads = setups.asked_count()},
+                   intake_.watched());
     for (std::uint16_t queue = 0; queue < setups.asked_count(); ++queue) {
-        const rx_setup* asked = setups.asked(queue);
-        lane& made =
-            lanes_.emplace_back(queue, queue % real_.size(), asked ? asked->pool : nullptr);
-        if (shards_) {
-            made.in.emplace(*shards_);
-            made.out.emplace(*shards_, queue);
-        }
+        lanes_.emplace_back(*this, queue,
+                            setups.asked(queue) ? setups.asked(queue)->pool : nullptr);
+    }
+    for (const rx_queue& source : intake_.sources) {
+        listings_.push_back(telemetry::list_rx(
+            "ethdev:" + std::to_string(port) + '/' + std::to_string(listings_.size()),
+            [source] { return source.counters(); }, source.slots()));
     }
 }
 
@@ -113,41 +140,43 @@ void shared_rx::attach(std::span<program_rx> queues) {
 
 shared_rx::outcome shared_rx::poll(std::uint16_t queue, std::span<rte_mbuf*> room) noexcept {
     lane& own = lanes_[queue];
-    outcome result{.asked = room.size(), .paced_as = sleeps_as_one() ? std::uint16_t{0} : queue};
+    room = room.first(std::min<std::size_t>(room.size(), max_burst));
+    outcome result{.asked = room.size()};
     real_[own.home]->polled_here();
-    if (own.pool.waiting() > 0) [[unlikely]] {
+    if (own.pool.waiting() > 0 || room.empty()) [[unlikely]] {
         result.received = own.pool.resume(room);
-    } else if (!room.empty()) {
-        room = room.first(std::min<std::size_t>(room.size(), max_burst));
-        const claimed got = shards_ ? claim_by_flow(own, room) : claim(own, room);
-        result.received = own.pool.adopt(got.packets, pools_[got.source]);
+    } else if (take(own, room, result.asked)) {
+        result.received = own.pool.adopt(own.in.last().packets, pools_[own.in.last().source]);
+    } else {
+        result.contended = real_[own.home]->has_more();
+    }
+    if (shards() != nullptr) {
+        own.in.holder().give();  // Or a shard whose lcore stalls could not be shed.
+        look_after_shards(own, result.received == 0);
     }
     return result;
 }
 
-shared_rx::claimed shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexcept {
-    claimed got;
-    for (unsigned step = 0; got.packets.empty() && step < (helps_ ? sources_.size() : 1); ++step) {
-        got.source = (own.home + step) % sources_.size();
-        got.packets = sources_[got.source].receive(room).packets;
-    }
-    return got;
-}
-
-/// An empty poll leads to a sleep, so it looks a whole ring's length into each real queue.
-shared_rx::claimed shared_rx::claim_by_flow(lane& own, std::span<rte_mbuf*> room) noexcept {
-    std::optional got = own.out->next(room);
-    for (unsigned step = 0; !got && step < (helps_ ? sources_.size() : 1); ++step) {
-        const unsigned source = (own.home + step) % sources_.size();
-        for (std::uint32_t left = sources_[source].slots(); !got && left > 0;) {
-            const std::uint32_t won = own.in->claim(source).claimed;
-            left -= won > 0 ? std::min(won, left) : left;
-            got = own.out->next(room);
+/// One round of the pacer's. After a sleep it makes two, since it is at the end of the first that
+/// the pacer finds out which other lcores are asleep. By flow, a round may go on bringing packets
+/// for other lcores, and is ended after a ring's length.
+bool shared_rx::take(lane& own, std::span<rte_mbuf*> room, std::size_t& asked) noexcept {
+    for (std::uint64_t looked = 0; !own.in.take(room);) {
+        const turn chosen = helps_ ? own.pace.choose() : turn{own.home, max_burst};
+        if (!chosen) {
+            if (std::exchange(own.sleeps, sleeps_so_far()) == sleeps_so_far()) {
+                return false;
+            }
+            continue;
+        }
+        const std::uint32_t won = own.in.claim(chosen, own.pace, room);
+        asked = shards() != nullptr ? room.size() : std::min<std::size_t>(room.size(), chosen.most);
+        if (won == 0 ? !helps_
+                     : shards() != nullptr && (looked += won) >= real_[chosen.queue]->slots()) {
+            return own.in.take(room);
         }
     }
-    own.out->give();  // Or a shard whose lcore stalls could not be shed.
-    look_after_shards(own, !got);
-    return got ? claimed{got->packets, got->source} : claimed{};
+    return true;
 }
 
 void shared_rx::look_after_shards(lane& own, bool idle) noexcept {
@@ -155,13 +184,13 @@ void shared_rx::look_after_shards(lane& own, bool idle) noexcept {
     if (++own.polls % period != 0) {
         return;
     }
-    for (unsigned source = 0; idle && source < sources_.size(); ++source) {
-        if (sources_[source].stalled().why == stall::empty_pool) {
-            shards_->shed(source, now_ns());
+    for (unsigned source = 0; idle && source < real_.size(); ++source) {
+        if (intake_.sources[source].stalled().why == stall::empty_pool) {
+            shards()->shed(source, now_ns());
         }
     }
     if (own.polls % (period * period) == 0 && !warned_.load(ring::relaxed) &&
-        missed() > missed_before_ && !warned_.exchange(true, ring::relaxed)) {
+        shards()->dropped() > 0 && !warned_.exchange(true, ring::relaxed)) {
         log::deferred::get().post(RTE_LOG_WARNING,
                                   "port %u drops packets, because a queue is full and its lcore "
                                   "has stopped polling it; they are counted in imissed",
@@ -170,15 +199,15 @@ void shared_rx::look_after_shards(lane& own, bool idle) noexcept {
 }
 
 std::uint32_t shared_rx::backlog(std::uint16_t queue) noexcept {
-    std::uint32_t packets = sources_[lanes_[queue].home].backlog();
-    for (unsigned source = 0; shards_ && source < sources_.size(); ++source) {
-        packets += shards_->waiting(source, queue);
+    std::uint32_t packets = real_[queue % real_.size()]->backlog();
+    for (unsigned source = 0; shards() != nullptr && source < real_.size(); ++source) {
+        packets += shards()->waiting(source, queue);
     }
     return packets;
 }
 
 std::uint64_t shared_rx::missed() const noexcept {
-    return missed_before_ + (shards_ ? shards_->dropped() : 0);
+    return missed_before_ + (shards() != nullptr ? shards()->dropped() : 0);
 }
 
 std::uint64_t shared_rx::drain() noexcept {
@@ -190,18 +219,25 @@ std::uint64_t shared_rx::drain() noexcept {
     for (lane& each : lanes_) {
         unclaimed += each.pool.discard();
     }
-    if (shards_) {
-        shards_->discard();
+    lanes_.clear();
+    homes_.reset();
+    if (shards() != nullptr) {
+        shards()->discard();
+        log_drops();
     }
-    for (unsigned id = 0; shards_ && id < shards_->size(); ++id) {
-        if (const shard_counters counts = shards_->counters(id); counts.full + counts.stopped > 0) {
+    return unclaimed;
+}
+
+void shared_rx::log_drops() const {
+    for (unsigned id = 0; id < shards()->size(); ++id) {
+        if (const shard_counters counts = shards()->counters(id);
+            counts.full + counts.stopped > 0) {
             (counts.full > 0 ? log::warning : log::notice)(
                 "port " + std::to_string(port_) + " queue " + std::to_string(id) + " dropped " +
                 std::to_string(counts.full) + " packets while nobody polled it, and " +
                 std::to_string(counts.stopped) + " at the stop");
         }
     }
-    return unclaimed;
 }
 
 }  // namespace tutti::preload

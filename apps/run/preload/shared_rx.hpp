@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The RX side of a shared port, from one start to the next stop.
 //
-// Under --share, a poll of one of the program's queues claims from its own real queue, or from one
-// that needs help. The port's lcores then sleep as one group, in which one covers for the rest.
+// Each of the program's queues has a pacer of one poller, which never sleeps and only says where to
+// claim: from that queue's own real queue, or from one that needs help or whose lcore is asleep.
 //
-// Under --by-flow, each of the program's queues is a pinned shard, and an lcore that finds its own
-// empty claims and files for them all. Each lcore sleeps as if its shard were a real queue. A
-// packet then waits for its lcore's next poll, in a ring or in the shard, and no lcore has to wake
-// another.
+// Under --share, the packets go straight to the program. The port's lcores sleep as one group, in
+// which one covers for the rest.
+//
+// Under --by-flow, each of the program's queues is a pinned shard, which any lcore's claims may
+// fill. Each lcore sleeps as if its shard were a real queue, so that no lcore has to wake another.
 #pragma once
 
 #include <deque>
@@ -18,8 +19,7 @@
 #include "apps/run/preload/own_pool.hpp"
 #include "apps/run/preload/real_queue.hpp"
 #include "apps/run/preload/views.hpp"
-#include "lib/flow/filer.hpp"
-#include "lib/flow/holder.hpp"
+#include "lib/worker/intake.hpp"
 
 namespace tutti::preload {
 
@@ -28,7 +28,7 @@ public:
     struct outcome {
         std::size_t received = 0;
         std::size_t asked = 1;
-        std::uint16_t paced_as = 0;  ///< The queue to report this poll for.
+        bool contended = false;  ///< It came back empty only because another thread was in the PMD.
     };
 
     /// `missed_before` is what missed() starts from.
@@ -37,6 +37,11 @@ public:
 
     /// Lets the lcores that poll these queues sleep. Detach them before this is destroyed.
     void attach(std::span<program_rx> queues);
+
+    /// The queue under whose name a poll of that one is reported.
+    [[nodiscard]] std::uint16_t paced_as(std::uint16_t queue) const noexcept {
+        return sleeps_as_one() ? 0 : queue;
+    }
 
     /// For the one lcore that polls that queue of the program's, inside a read_section.
     outcome poll(std::uint16_t queue, std::span<rte_mbuf*> room) noexcept;
@@ -59,36 +64,34 @@ private:
 
     /// What belongs to one of the program's queues.
     struct alignas(ring::cache_line) lane {
-        lane(std::uint16_t id, std::uint16_t home, rte_mempool* pool) noexcept
-            : id{id}, home{home}, pool{pool} {}
+        lane(shared_rx& port, std::uint16_t id, rte_mempool* asked)
+            : home(id % port.real_.size()),
+              in{port.intake_, id},
+              pace{*port.homes_, id},
+              pool{asked} {}
 
-        const std::uint16_t id;
         const std::uint16_t home;  // Its real queue.
-        own_pool pool;
-        std::optional<flow::filer> in;
-        std::optional<flow::holder> out;
+        receiver in;
+        pacer pace;
+        std::uint64_t sleeps = 0;  // Of its lcore, at its last empty poll.
         unsigned polls = 0;
+        own_pool pool;
     };
 
-    /// Packets, and the real queue that they came from.
-    struct claimed {
-        std::span<rte_mbuf*> packets;
-        unsigned source = 0;
-    };
-
-    claimed claim(lane& own, std::span<rte_mbuf*> room) noexcept;
-    claimed claim_by_flow(lane& own, std::span<rte_mbuf*> room) noexcept;
+    bool take(lane& own, std::span<rte_mbuf*> room, std::size_t& asked) noexcept;
     void look_after_shards(lane& own, bool idle) noexcept;
-    [[nodiscard]] bool sleeps_as_one() const noexcept { return helps_ && !shards_; }
+    void log_drops() const;
+    [[nodiscard]] flow::shard_set* shards() const noexcept { return intake_.shards.get(); }
+    [[nodiscard]] bool sleeps_as_one() const noexcept { return helps_ && shards() == nullptr; }
 
     const std::uint16_t port_;
     const std::uint64_t missed_before_;
     const double peak_rate_;
-    bool helps_ = true;  // Whether an lcore may claim from a real queue that is not its own.
-    std::vector<std::shared_ptr<real_queue>> real_;
-    std::vector<rte_mempool*> pools_;  // By real queue.
-    std::vector<rx_queue> sources_;
-    std::unique_ptr<flow::shard_set> shards_;
+    const std::vector<rte_mempool*> pools_;  // By real queue.
+    const bool helps_;  // Whether an lcore may claim from a real queue that is not its own.
+    const std::vector<std::shared_ptr<real_queue>> real_;
+    intake intake_;
+    std::optional<poller> homes_;
     std::deque<lane> lanes_;
     std::atomic<bool> warned_{false};                    // Relaxed: it publishes nothing.
     std::vector<std::shared_ptr<const void>> listings_;  // In telemetry.

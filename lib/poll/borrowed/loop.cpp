@@ -93,6 +93,7 @@ private:
             pacer_->wake_by(to_time_point(rules_.due(now, totals)));
             std::ignore = pacer_->next();
             woke = now_ns();
+            totals.sleeps += 1;
             rules_.woke(woke, totals);
         } else if (rules_.sleepless() != awake_for::nothing && !std::exchange(named_, true)) {
             say_never_sleeps(explain(rules_.sleepless()));
@@ -178,6 +179,10 @@ void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) no
 } catch (const std::exception& error) {
     own_loop = nullptr;
     say_never_sleeps(error.what());
+}
+
+std::uint64_t sleeps_so_far() noexcept {
+    return totals.sleeps;
 }
 
 void note_send(std::size_t packets) noexcept {

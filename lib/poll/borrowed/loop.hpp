@@ -42,6 +42,9 @@ loop_hints& hints() noexcept;
 /// with.
 void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) noexcept;
 
+/// A number that changes whenever this thread has slept in note_poll().
+std::uint64_t sleeps_so_far() noexcept;
+
 /// Call it when a thread offers packets to a TX queue.
 void note_send(std::size_t packets) noexcept;
 

@@ -15,6 +15,7 @@ struct loop_totals {
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
     std::uint64_t rounds = 0;  ///< In which every queue was empty.
+    std::uint64_t sleeps = 0;
 };
 
 enum class awake_for : std::uint8_t { nothing, sending, a_ring, long_turns };
