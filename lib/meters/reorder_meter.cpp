@@ -18,6 +18,14 @@ std::uint32_t hash_of(const rte_mbuf* packet) noexcept {
                : flow::rss_hash({rte_pktmbuf_mtod(packet, const std::byte*), packet->data_len});
 }
 
+int position_offset() {
+    return register_mbuf_field("tutti_dynfield_position");
+}
+
+position position_of(const rte_mbuf* packet, int offset) noexcept {
+    return *RTE_MBUF_DYNFIELD(packet, offset, const position*);
+}
+
 }  // namespace
 
 struct reorder_meter::state : stats::batch_reordering {
@@ -33,7 +41,7 @@ std::uint32_t reorder_meter::sent(unsigned thread, ticket claim, std::span<rte_m
     return state_->sent(thread, claim, packets, hash_of, source);
 }
 
-arrival_position::arrival_position() : offset_{register_mbuf_field("tutti_dynfield_position")} {}
+arrival_position::arrival_position() : offset_{position_offset()} {}
 
 void arrival_position::stamp(std::span<rte_mbuf* const> packets, position first,
                              unsigned source) const noexcept {
@@ -44,11 +52,23 @@ void arrival_position::stamp(std::span<rte_mbuf* const> packets, position first,
 }
 
 position arrival_position::get(const rte_mbuf* packet) const noexcept {
-    return *RTE_MBUF_DYNFIELD(packet, offset_, const position*);
+    return position_of(packet, offset_);
 }
 
 struct order_checker::state {
-    arrival_position field;
+    /// `run` has consecutive positions, from `first`.
+    void passed(std::span<rte_mbuf* const> run, position first) noexcept {
+        const auto source = static_cast<std::uint32_t>(first >> source_shift);
+        const position at = first - (position{source} << source_shift);
+        if (gaps[source].passes_in_turn({at, static_cast<std::uint32_t>(run.size())})) {
+            return;
+        }
+        for (const rte_mbuf* packet : run) {
+            reordered.add(marks.note(hash_of(packet) + source, first++) ? 1 : 0);
+        }
+    }
+
+    const int offset = position_offset();
     std::array<stats::gap_count, 1U << (64 - source_shift)> gaps;  // By source.
     stats::flow_marks marks;
     stats::counter reordered;
@@ -58,13 +78,15 @@ order_checker::order_checker() : state_{std::make_unique<state>()} {}
 order_checker::~order_checker() = default;
 
 void order_checker::passed(std::span<rte_mbuf* const> packets) noexcept {
-    for (const rte_mbuf* packet : packets) {
-        const position at = state_->field.get(packet);
-        const auto source = static_cast<std::uint32_t>(at >> source_shift);
-        if (!state_->gaps[source].passes_in_turn(at - (position{source} << source_shift)) &&
-            state_->marks.note(hash_of(packet) + source, at)) {
-            state_->reordered.add(1);
+    const int offset = state_->offset;
+    while (!packets.empty()) {
+        const position first = position_of(packets.front(), offset);
+        std::size_t run = 1;
+        while (run < packets.size() && position_of(packets[run], offset) == first + run) {
+            ++run;
         }
+        state_->passed(packets.first(run), first);
+        packets = packets.subspan(run);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <tutti/ticket.hpp>
@@ -49,18 +50,18 @@ private:
     std::array<counter, std::size_t{1} << index_bits> marks_;
 };
 
-/// Follows one queue's positions past a point, one at a time.
+/// Follows one queue's positions past a point, one run of them at a time.
 class gap_count {
 public:
-    /// True if this is the next position and no earlier one is missing. Such a packet has neither
-    /// overtaken another nor been overtaken, so its flow need not be noted.
-    bool passes_in_turn(position at) noexcept {
-        if (at < next_) {
-            missing_ -= std::min<std::uint64_t>(missing_, 1);
+    /// True if these are the next positions and no earlier one is missing. Such packets have
+    /// neither overtaken another nor been overtaken, so their flows need not be noted.
+    bool passes_in_turn(ticket run) noexcept {
+        const position expected = std::exchange(next_, std::max(next_, run.end()));
+        if (run.first < expected) {
+            missing_ -= std::min<std::uint64_t>(missing_, run.span);
             return false;
         }
-        missing_ += at - next_;
-        next_ = at + 1;
+        missing_ += run.first - expected;
         return missing_ == 0;
     }
 

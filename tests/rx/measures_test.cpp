@@ -87,10 +87,10 @@ TEST(reorder_meter, keeps_sources_apart) {
 TEST(gap_count, passes_only_packets_that_can_have_overtaken_none) {
     stats::gap_count gaps;
     std::vector<bool> in_turn;
-    for (const position at : {0, 1, 4, 5, 2, 6, 3, 7}) {
-        in_turn.push_back(gaps.passes_in_turn(at));
+    for (const ticket run : {ticket{0, 2}, {5, 2}, {7, 1}, {2, 2}, {8, 1}, {4, 1}, {9, 3}}) {
+        in_turn.push_back(gaps.passes_in_turn(run));
     }
-    EXPECT_EQ(in_turn, (std::vector{true, true, false, false, false, false, false, true}));
+    EXPECT_EQ(in_turn, (std::vector{true, false, false, false, false, false, true}));
 }
 
 TEST(ramp, lengthens_by_a_microsecond_to_its_cap_until_a_large_burst) {
