@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "apps/run/preload/ring_witness.hpp"
+#include "lib/poll/borrowed/burst_tally.hpp"
 #include "lib/poll/borrowed/sleep_rules.hpp"
 
 namespace tutti {
@@ -246,6 +247,30 @@ TEST(counted_turns, a_loop_with_a_timer_is_not_kept_awake_for_one) {
             EXPECT_GT(l2fwd.asleep, 0.96 * l2fwd.now) << period << ' ' << poll_ns;
         }
     }
+}
+
+TEST(burst_tally, joins_only_full_bursts_that_come_quickly_and_loses_no_packet) {
+    burst_tally tally;
+    std::int64_t now = 1 * ms;
+    std::size_t unreported = 0;
+    const auto reports = [&](int bursts, std::size_t received, std::int64_t gap) {
+        int made = 0;
+        for (; bursts > 0; --bursts, now += gap) {
+            unreported += received;
+            if (tally.add(received, 32, [&] { return now; })) {
+                unreported -= tally.take().received;
+                ++made;
+            }
+        }
+        return made;
+    };
+    EXPECT_EQ(reports(1000, 31, 1 * us), 1000);
+    EXPECT_EQ(reports(1000, 32, 32 * us), 1000);
+    EXPECT_NEAR(reports(1000, 32, 1 * us), 60, 20);
+    EXPECT_GE(reports(1000, 32, 32 * us), 970);
+    reports(100, 32, 1 * us);
+    EXPECT_EQ(reports(1, 0, 0), 1);
+    EXPECT_EQ(unreported, 0U);
 }
 
 /// One thread's looks at a ring that always has entries.

@@ -141,42 +141,59 @@ void shared_rx::attach(std::span<program_rx> queues) {
 shared_rx::outcome shared_rx::poll(std::uint16_t queue, std::span<rte_mbuf*> room) noexcept {
     lane& own = lanes_[queue];
     room = room.first(std::min<std::size_t>(room.size(), max_burst));
-    outcome result{.asked = room.size()};
     real_[own.home]->polled_here();
     if (own.pool.waiting() > 0 || room.empty()) [[unlikely]] {
-        result.received = own.pool.resume(room);
-    } else if (take(own, room, result.asked)) {
-        result.received = own.pool.adopt(own.in.last().packets, pools_[own.in.last().source]);
-    } else {
-        result.contended = real_[own.home]->has_more();
+        return {own.pool.resume(room), room.size()};
     }
-    if (shards() != nullptr) {
-        own.in.holder().give();  // Or a shard whose lcore stalls could not be shed.
-        look_after_shards(own, result.received == 0);
-    }
-    return result;
+    return shards() == nullptr ? claim(own, room) : claim_by_flow(own, room);
 }
 
-/// One round of the pacer's. After a sleep it makes two, since it is at the end of the first that
-/// the pacer finds out which other lcores are asleep. By flow, a round may go on bringing packets
-/// for other lcores, and is ended after a ring's length.
-bool shared_rx::take(lane& own, std::span<rte_mbuf*> room, std::size_t& asked) noexcept {
-    for (std::uint64_t looked = 0; !own.in.take(room);) {
-        const turn chosen = helps_ ? own.pace.choose() : turn{own.home, max_burst};
-        if (!chosen) {
-            if (std::exchange(own.sleeps, sleeps_so_far()) == sleeps_so_far()) {
-                return false;
-            }
-            continue;
+/// False at the end of an empty round. After a sleep it makes two rounds, since it is at the end of
+/// the first that the pacer finds out which other lcores are asleep.
+turn shared_rx::next_turn(lane& own) const noexcept {
+    if (!helps_) {
+        return {own.home, max_burst};
+    }
+    const turn chosen = own.pace.choose();
+    const bool again = !chosen && std::exchange(own.sleeps, sleeps_so_far()) != sleeps_so_far();
+    return again ? own.pace.choose() : chosen;
+}
+
+shared_rx::outcome shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexcept {
+    while (!own.tally.empty() || (own.chosen = next_turn(own))) {
+        const std::size_t asked = std::min<std::size_t>(room.size(), own.chosen.most);
+        const std::span got = real_[own.chosen.queue]->receive(room.first(asked), {}).packets;
+        if (own.tally.add(got.size(), asked, now_ns)) {
+            const burst_tally::report claims = own.tally.take();
+            own.pace.pace(claims.received, claims.asked);
         }
-        const std::uint32_t won = own.in.claim(chosen, own.pace, room);
-        asked = shards() != nullptr ? room.size() : std::min<std::size_t>(room.size(), chosen.most);
-        if (won == 0 ? !helps_
-                     : shards() != nullptr && (looked += won) >= real_[chosen.queue]->slots()) {
-            return own.in.take(room);
+        if (!got.empty()) {
+            return {own.pool.adopt(got, pools_[own.chosen.queue]), asked};
+        }
+        if (!helps_) {
+            break;
         }
     }
-    return true;
+    return {0, room.size(), real_[own.home]->has_more()};
+}
+
+/// Claims may go on bringing packets only for other lcores, so it ends after a ring's length.
+shared_rx::outcome shared_rx::claim_by_flow(lane& own, std::span<rte_mbuf*> room) noexcept {
+    bool found = own.in.take(room);
+    for (std::uint32_t looked = 0; !found && looked < real_[own.home]->slots();) {
+        const turn chosen = next_turn(own);
+        const std::uint32_t won = chosen ? own.in.claim(chosen, own.pace, room) : 0;
+        found = own.in.take(room);
+        looked += won;
+        if (won == 0 && (!chosen || !helps_)) {
+            break;
+        }
+    }
+    own.in.holder().give();  // Or a shard whose lcore stalls could not be shed.
+    look_after_shards(own, !found);
+    const burst& got = own.in.last();
+    return found ? outcome{own.pool.adopt(got.packets, pools_[got.source]), room.size()}
+                 : outcome{0, room.size(), real_[own.home]->has_more()};
 }
 
 void shared_rx::look_after_shards(lane& own, bool idle) noexcept {

@@ -19,6 +19,7 @@
 #include "apps/run/preload/own_pool.hpp"
 #include "apps/run/preload/real_queue.hpp"
 #include "apps/run/preload/views.hpp"
+#include "lib/poll/borrowed/burst_tally.hpp"
 #include "lib/worker/intake.hpp"
 
 namespace tutti::preload {
@@ -73,12 +74,16 @@ private:
         const std::uint16_t home;  // Its real queue.
         receiver in;
         pacer pace;
+        turn chosen;  // It lasts for as long as the tally has bursts.
+        burst_tally tally;
         std::uint64_t sleeps = 0;  // Of its lcore, at its last empty poll.
         unsigned polls = 0;
         own_pool pool;
     };
 
-    bool take(lane& own, std::span<rte_mbuf*> room, std::size_t& asked) noexcept;
+    turn next_turn(lane& own) const noexcept;
+    outcome claim(lane& own, std::span<rte_mbuf*> room) noexcept;
+    outcome claim_by_flow(lane& own, std::span<rte_mbuf*> room) noexcept;
     void look_after_shards(lane& own, bool idle) noexcept;
     void log_drops() const;
     [[nodiscard]] flow::shard_set* shards() const noexcept { return intake_.shards.get(); }

@@ -12,6 +12,7 @@
 
 #include "lib/base/clock.hpp"
 #include "lib/base/deferred_log.hpp"
+#include "lib/poll/borrowed/burst_tally.hpp"
 #include "lib/poll/borrowed/roster.hpp"
 #include "lib/poll/borrowed/rounds.hpp"
 #include "lib/poll/borrowed/thread_records.hpp"
@@ -70,16 +71,23 @@ public:
         if (unposted_ || mail_.has_answer()) [[unlikely]] {
             review_group();
         }
-        if (pacer_ && (received > 0 || (idle && !rules_.skips(totals)))) {
-            report(queue, received, room);
+        if (pacer_ &&
+            (received > 0 ? tally_.add(received, room, now_ns) : idle && !rules_.skips(totals))) {
+            report(queue, idle, room);
         }
     }
 
 private:
-    void report(const borrowed_queue& queue, std::size_t received, std::size_t room) noexcept {
+    [[gnu::noinline]] void report(const borrowed_queue& queue, bool idle,
+                                  std::size_t room) noexcept {
         merged_queues::reporting = &queue;
-        pacer_->pace(received, room);
-        if (received == 0) {
+        if (!tally_.empty()) {
+            const burst_tally::report polls = tally_.take();
+            pacer_->pace(polls.received, polls.asked);
+        }
+        if (idle) {
+            std::ignore = tally_.add(0, room, now_ns);  // The run of full bursts is over.
+            pacer_->pace(0, tally_.take().asked);
             sleep_if_free();
         }
         merged_queues::reporting = nullptr;
@@ -129,6 +137,7 @@ private:
     }
 
     rounds<borrowed_queue*> rounds_;
+    burst_tally tally_;
     sleep_rules rules_;
     const std::unique_ptr<work_watch> watch_;
     mailbox& mail_ = thread_records<mailbox>::take();
