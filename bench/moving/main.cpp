@@ -43,10 +43,13 @@ double median(samples values) {
 std::string described(samples values, int decimals) {
     std::ranges::sort(values);
     const auto rounds = static_cast<double>(values.size());
-    std::size_t beyond = 0;  // The most that may lie on one side, with a chance of 2.5% or less.
-    for (double chance = std::pow(0.5, rounds), sum = chance; sum <= 0.025; sum += chance) {
+    std::size_t beyond = 0;  // Fewer lie on one side of the median 2.5% of the time at most.
+    double chance = std::pow(0.5, rounds);
+    double sum = chance;
+    while (sum <= 0.025) {
         ++beyond;
         chance *= (rounds + 1 - static_cast<double>(beyond)) / static_cast<double>(beyond);
+        sum += chance;
     }
     const std::size_t trim = std::max<std::size_t>(beyond, 1) - 1;
     return fmt::format(fmt::runtime(beyond > 0 ? "{0:.{3}f} [{1:.{3}f}, {2:.{3}f}]"

@@ -63,7 +63,8 @@ rte_eth_dev_info port_info(std::uint16_t port) {
 unsigned rss_queues(std::uint16_t port, unsigned most) {
     const rte_eth_dev_info info = port_info(port);
     const pmd_quirks quirks = quirks_of(port);
-    unsigned queues = rss_hashes(info) != 0 ? std::min<unsigned>(most, info.max_rx_queues) : 1;
+    const bool spreads = rss_hashes(info) != 0 && !quirks.doubtful_rss;
+    unsigned queues = spreads ? std::min<unsigned>(most, info.max_rx_queues) : 1;
     queues = quirks.paired_queues ? std::min<unsigned>(queues, info.max_tx_queues) : queues;
     return std::max(quirks.power_of_two_queues ? std::bit_floor(queues) : queues, 1U);
 }

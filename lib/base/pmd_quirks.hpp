@@ -34,6 +34,10 @@ struct pmd_quirks {
     /// It refuses, or leaves idle, RX queues beyond a power of two.
     bool power_of_two_queues = false;
 
+    /// It reports RSS, but that cannot be relied on. A bond learns its members' limits only as it
+    /// is configured. The kernel moves a tap's flow to whichever queue last sent on that flow.
+    bool doubtful_rss = false;
+
     hidden_ring ring;
 
     /// Each RX queue fills this many rings, of the size that was asked for.
@@ -69,11 +73,13 @@ inline constexpr std::array known_quirks{
     pmd_quirks{.driver = "net_af_xdp", .paired_queues = true, .ring = {2048}},
     pmd_quirks{.driver = "net_tap",
                .paired_queues = true,
+               .doubtful_rss = true,
                .ring = {1000},
                .drops_without_mbuf = true,
                .fed_by_kernel = true},
     pmd_quirks{.driver = "net_tun",
                .paired_queues = true,
+               .doubtful_rss = true,
                .ring = {500},
                .drops_without_mbuf = true,
                .fed_by_kernel = true},
@@ -91,8 +97,11 @@ inline constexpr std::array known_quirks{
     pmd_quirks{.driver = "net_virtio", .paired_queues = true, .ring = {256}},
     pmd_quirks{.driver = "net_virtio_user", .paired_queues = true, .ring = {256, "queue_size"}},
     // The members of these may be any of the above.
-    pmd_quirks{
-        .driver = "net_bonding", .paired_queues = true, .ring = {256}, .needs_idle_bursts = true},
+    pmd_quirks{.driver = "net_bonding",
+               .paired_queues = true,
+               .doubtful_rss = true,
+               .ring = {256},
+               .needs_idle_bursts = true},
     // Its interrupts also take an lcore, to relay them.
     pmd_quirks{.driver = "net_failsafe",
                .paired_queues = true,

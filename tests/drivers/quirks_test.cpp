@@ -150,6 +150,10 @@ TEST_F(quirks, ThreadsGetAQueueEachOnlyAsFarAsThePortSpreadsFlows) {
     EXPECT_EQ(rss_queues_of(name, 1000), 128U);
     const disguise as{"ixgbe", "net_mana"};
     EXPECT_EQ(rss_queues_of(name, 6), 4U);
+    for (const char* driver : {"net_bonding", "net_tap"}) {
+        const disguise doubtful{"ixgbe", driver};
+        EXPECT_EQ(rss_queues_of(name, 6), 1U) << driver;
+    }
     const vdev without_rss{"net_ring0", ""};
     EXPECT_EQ(rss_queues_of("ethdev:net_ring0", 6), 1U);
 }
