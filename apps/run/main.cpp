@@ -39,7 +39,7 @@ while their RX queues are empty.
   --awake LCORES   Lcores that never sleep, such as 2,4-7
   --target T       adaptive: the mean wait to aim at (default 50us)
   --target-p99 T   adaptive: aim at the 99th percentile instead
-  --peak-rate PPS  adaptive: the burst rate that a ring must survive (default 1M)
+  --peak-rate PPS  adaptive: the fastest that traffic can start (default: the link's)
   --sleep T        fixed: the length of each sleep (default 50us)
   --vacation T     metronome: the target vacation (default 10us)
   --long-sleep T   metronome: a loser's sleep (default 500us)

@@ -8,6 +8,7 @@
 
 #include <tutti/tutti.h>
 #include <tutti/attach.hpp>
+#include <tutti/ethdev_watch.hpp>
 
 #include "lib/poll/borrowed/grace.hpp"
 #include "lib/poll/borrowed/loop.hpp"
@@ -232,6 +233,10 @@ TEST(grace, a_wait_outlasts_the_sections_that_are_open_on_other_threads) {
     const read_section own;
     read_section::wait_for_readers();
     EXPECT_EQ(stage, 2);
+}
+
+TEST_F(attach, a_queue_can_be_offered_the_shortest_frames_of_its_link) {
+    EXPECT_NEAR(ethdev_watch(port.id, 0).peak_rate(), 14.88e6, 1e4) << "net_ring says 10G";
 }
 
 TEST_F(attach, refuses_what_cannot_work) {

@@ -83,6 +83,17 @@ def test_a_secondary_process_sleeps_and_does_not_share(tmp_path, loops, mode):
     assert ("cannot share" in log(tmp_path)) == bool(mode)
 
 
+@MODES
+def test_sleeps_fit_the_ring_that_was_set_up_where_the_pmd_does_not_say(tmp_path, mode):
+    require("dpdk-testpmd")
+    with started([TUTTI_RUN, *mode, "--target", "5ms", "--max-sleep", "10ms", "--peak-rate", "100k",
+                  "--", "dpdk-testpmd", *eal(2), "--vdev", "net_ring0", "--", "--rxd=128",
+                  "--total-num-mbufs=4096"], tmp_path):
+        wait_until(lambda: has_slept(tmp_path), "the lcore to sleep")
+        beat = max(poller["beat_ns"] for poller in described(tmp_path, "poller")) / 1e9
+    assert beat * 100e3 < 128
+
+
 def forwarded(folder, mode, nic, *shape):
     """What the clock NIC saw of a stock forwarder. Its rings have room for every packet."""
     env = {**environment(folder), "LD_PRELOAD": f"{PRELOAD} {BUILD}/apps/lab/libtutti-clock-nic.so",

@@ -35,6 +35,8 @@ METRICS: list[tuple[str, str, str, dict[str, dict[str, str]]]] = [
     ("shard", "shard_pauses_total", "Times that a full shard paused claims", {"pauses": {}}),
     ("poller", "poller_threads", "Threads that share the poller", {"threads": {}}),
     ("poller", "poller_wakeups_total", "Ends of a sleep", {"wakeups": {}}),
+    ("poller", "poller_packets_total", "Packets taken from a thread's own queues, or as help",
+     {source: {"source": source} for source in ("own", "helped")}),
     ("poller", "poller_load", "The estimated work, in threads", {"load_permille": {}}),
     ("poller", "poller_beat_seconds", "The time between drains", {"beat_ns": {}}),
     ("poller", "poller_target_seconds", "The latency target", {"target_ns": {}}),

@@ -58,9 +58,10 @@ def text(before: State, now: State, seconds: float) -> str:
                [[r["index"], r["mode"], r["served"], pps("shard", at, "served"), r["waiting"],
                  r["full"] + r["stopped"], r["pauses"]] for at, r in now["shard"].items()]),
         *table(["Poller", "policy", "threads", "target", "latency", "p99", "wake-ups/s",
-                "paced by"],
+                "helped pps", "paced by"],
                [[at, r["policy"], r["threads"], target(r), time_text(r.get("latency_typical_ns")),
-                 time_text(r.get("latency_p99_ns")), pps("poller", at, "wakeups"), r["paced_by"]]
+                 time_text(r.get("latency_p99_ns")), pps("poller", at, "wakeups"),
+                 pps("poller", at, "helped"), r["paced_by"]]
                 for at, r in pollers]),
         *(f"Poller {at} misses its target ({r['cause']}); {r['remedy']}"
           for at, r in pollers if r.get("cause")),
