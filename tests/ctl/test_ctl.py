@@ -60,6 +60,7 @@ def test_shows_and_retargets_a_forwarder(start, tmp_path):
     now = metrics_of(process)
     assert now["tutti_poller_target_seconds"].value == 500e-6
     assert now["tutti_link_up"].value == 1 and now["tutti_cpu_seconds_total"].value > 0
+    assert "tutti_poller_packets_total" in now and "helped pps" in shown
     assert all(name.startswith("tutti_") for name in now)
 
 

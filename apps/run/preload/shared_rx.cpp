@@ -112,6 +112,7 @@ shared_rx::shared_rx(std::uint16_t port, const fp_ops& pmd, const rx_setups& set
       pools_{pools_of(setups)},
       helps_{may_help(setups)},
       real_{open_all(port, pmd, setups)},
+      looks_(real_.size()),
       intake_{std::vector<rx_queue>(real_.begin(), real_.end()), shards_for(setups),
               setups.asked_count()} {
     if (!helps_ && shards() == nullptr) {
@@ -148,15 +149,8 @@ shared_rx::outcome shared_rx::poll(std::uint16_t queue, std::span<rte_mbuf*> roo
     return shards() == nullptr ? claim(own, room) : claim_by_flow(own, room);
 }
 
-/// False at the end of an empty round. After a sleep it makes two rounds, since it is at the end of
-/// the first that the pacer finds out which other lcores are asleep.
 turn shared_rx::next_turn(lane& own) const noexcept {
-    if (!helps_) {
-        return {own.home, max_burst};
-    }
-    const turn chosen = own.pace.choose();
-    const bool again = !chosen && std::exchange(own.sleeps, sleeps_so_far()) != sleeps_so_far();
-    return again ? own.pace.choose() : chosen;
+    return helps_ ? own.turns.next() : turn{own.home, max_burst};
 }
 
 shared_rx::outcome shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexcept {
@@ -165,14 +159,16 @@ shared_rx::outcome shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexce
         const std::span got = real_[own.chosen.queue]->receive(room.first(asked), {}).packets;
         if (own.tally.add(got.size(), asked, now_ns)) {
             const burst_tally::report claims = own.tally.take();
-            own.pace.pace(claims.received, claims.asked);
+            own.turns.pace.pace(claims.received, claims.asked);
         }
         if (!got.empty()) {
+            own.turns.found_packets();
             return {own.pool.adopt(got, pools_[own.chosen.queue]), asked};
         }
         if (!helps_) {
             break;
         }
+        note_extra_poll();
     }
     return {0, room.size(), real_[own.home]->has_more()};
 }
@@ -182,12 +178,16 @@ shared_rx::outcome shared_rx::claim_by_flow(lane& own, std::span<rte_mbuf*> room
     bool found = own.in.take(room);
     for (std::uint32_t looked = 0; !found && looked < real_[own.home]->slots();) {
         const turn chosen = next_turn(own);
-        const std::uint32_t won = chosen ? own.in.claim(chosen, own.pace, room) : 0;
+        const std::uint32_t won = chosen ? own.in.claim(chosen, own.turns.pace, room) : 0;
         found = own.in.take(room);
         looked += won;
+        if (won > 0) {
+            own.turns.found_packets();
+        }
         if (won == 0 && (!chosen || !helps_)) {
             break;
         }
+        note_extra_poll();
     }
     own.in.holder().give();  // Or a shard whose lcore stalls could not be shed.
     look_after_shards(own, !found);

@@ -18,6 +18,7 @@
 
 #include "apps/run/preload/own_pool.hpp"
 #include "apps/run/preload/real_queue.hpp"
+#include "apps/run/preload/turn_source.hpp"
 #include "apps/run/preload/views.hpp"
 #include "lib/poll/borrowed/burst_tally.hpp"
 #include "lib/worker/intake.hpp"
@@ -68,15 +69,14 @@ private:
         lane(shared_rx& port, std::uint16_t id, rte_mempool* asked)
             : home(id % port.real_.size()),
               in{port.intake_, id},
-              pace{*port.homes_, id},
+              turns{*port.homes_, id, port.looks_},
               pool{asked} {}
 
         const std::uint16_t home;  // Its real queue.
         receiver in;
-        pacer pace;
+        turn_source turns;
         turn chosen;  // It lasts for as long as the tally has bursts.
         burst_tally tally;
-        std::uint64_t sleeps = 0;  // Of its lcore, at its last empty poll.
         unsigned polls = 0;
         own_pool pool;
     };
@@ -95,6 +95,7 @@ private:
     const std::vector<rte_mempool*> pools_;  // By real queue.
     const bool helps_;  // Whether an lcore may claim from a real queue that is not its own.
     const std::vector<std::shared_ptr<real_queue>> real_;
+    std::vector<last_look> looks_;  // By real queue.
     intake intake_;
     std::optional<poller> homes_;
     std::deque<lane> lanes_;

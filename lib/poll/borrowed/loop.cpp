@@ -190,6 +190,10 @@ void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) no
     say_never_sleeps(error.what());
 }
 
+void note_extra_poll() noexcept {
+    totals.polls += 1;
+}
+
 std::uint64_t sleeps_so_far() noexcept {
     return totals.sleeps;
 }

@@ -42,6 +42,10 @@ loop_hints& hints() noexcept;
 /// with.
 void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) noexcept;
 
+/// Call it for a poll that has come back empty on the way to another. A round is expected to take
+/// longer for each.
+void note_extra_poll() noexcept;
+
 /// A number that changes whenever this thread has slept in note_poll().
 std::uint64_t sleeps_so_far() noexcept;
 
