@@ -65,20 +65,21 @@ def play(matches: Sequence[Match], run: Callable[[str, Traffic], Run]) -> None:
         play_round(undecided, run)
 
 
-def medians(runs: Sequence[Run]) -> str:
+def figures(runs: Sequence[Run]) -> str:
     loss, typical, cores = (statistics.median(getattr(run, name) for run in runs)
                             for name in ("loss_percent", "typical_us", "cpu_cores"))
-    return f"{loss:.2f}% lost, {typical:.1f} us, {cores:.2f} cores"
+    stolen_ms = statistics.mean(run.stolen_ms for run in runs)  # The kernel counts it in tens.
+    return f"{loss:.2f}% lost, {typical:.1f} us, {cores:.2f} cores, {stolen_ms:.0f} ms stolen"
 
 
 def describe(rig: Rig, case: Case, capacity: Capacity, match: Match) -> str:
     fault = next((run.fault for run in match.ours if run.fault), "")
-    ours = fault or f"{medians(match.ours)} in {len(match.ours)} runs"
+    ours = fault or f"{figures(match.ours)}, over {len(match.ours)} runs"
     return "\n".join([
         f"seed {case.seed}, {match.mode}: stock wins on {match.about}, with {match.traffic.kind} "
         f"at {match.traffic.rate / capacity.pps:.0%} of the {capacity.pps / 1e6:.2f} Mpps that it "
         "sustains",
-        f"  stock: {medians(match.stock)}",
+        f"  stock: {figures(match.stock)}",
         f"    {shlex.join(rig.command(case, STOCK, match.traffic))}",
         f"  Tutti: {ours}",
         f"    {shlex.join(rig.command(case, match.mode, match.traffic))}"])
@@ -97,7 +98,7 @@ def lost_matches(rig: Rig, case: Case, given: argparse.Namespace) -> list[Match]
     def run(mode: str, traffic: Traffic) -> Run:
         result = rig.run(case, mode, traffic)
         if given.verbose:
-            print(f"seed {case.seed}, {mode}: {result.fault or medians([result])}", file=sys.stderr)
+            print(f"seed {case.seed}, {mode}: {result.fault or figures([result])}", file=sys.stderr)
         return result
 
     capacity = rig.capacity(case)

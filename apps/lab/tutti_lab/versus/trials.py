@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import forwarder, programs
+from .. import forwarder, machine, programs
 from ..errors import Failed
 from ..views import Json
 from .cases import Capacity, Case, Traffic
@@ -52,12 +52,12 @@ def report_of(command: Sequence[str], seconds: float) -> Json:
     raise Failed(f"`{programs.shown(command)}` ended before its traffic did")
 
 
-def run_of(report: Json, mode: str) -> Run:
+def run_of(report: Json, mode: str, stolen_ms: float) -> Run:
     faults = [(report["strays"], "packets were sent twice or damaged"),
               (report["overlaps"], "times, two threads were in one queue of the PMD"),
               (report["reordered"] * (mode in KEEP_ORDER), "packets were reordered")]
     return Run(report["loss_percent"], report["latency_us"]["typical"], report["cpu_cores"],
-               "; ".join(f"{count} {what}" for count, what in faults if count))
+               "; ".join(f"{count} {what}" for count, what in faults if count), stolen_ms)
 
 
 def capacity_of(report: Json, lcores: int) -> Capacity:
@@ -95,8 +95,10 @@ class Rig:
     def run(self, case: Case, mode: str, traffic: Traffic) -> Run:
         """If Tutti fails, that is a result. If stock does, the search cannot go on."""
         command = self.command(case, mode, traffic)
+        stolen_s = machine.stolen_seconds()
         try:
-            run = run_of(report_of(command, self.seconds), mode)
+            report = report_of(command, self.seconds)
+            run = run_of(report, mode, 1e3 * len(self.cpus) * (machine.stolen_seconds() - stolen_s))
         except Failed as error:
             run = Run(100, 0, 0, "it " + str(error).rpartition("` ")[2])
         if run.fault and mode == STOCK:

@@ -24,6 +24,7 @@ class Run:
     typical_us: float
     cpu_cores: float
     fault: str = ""  # What no stall explains, so that it needs no repeating.
+    stolen_ms: float = 0  # By a hypervisor, from all CPUs, start-up included.
 
 
 class Verdict(Enum):
