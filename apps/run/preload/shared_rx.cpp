@@ -155,8 +155,12 @@ turn shared_rx::next_turn(lane& own) const noexcept {
 
 shared_rx::outcome shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexcept {
     while (!own.tally.empty() || (own.chosen = next_turn(own))) {
-        const std::size_t asked = std::min<std::size_t>(room.size(), own.chosen.most);
-        const std::span got = real_[own.chosen.queue]->receive(room.first(asked), {}).packets;
+        real_queue& from = *real_[own.chosen.queue];
+        // Each burst costs the program a turn of its loop, which a queue that is behind cannot
+        // spare.
+        const bool whole = own.chosen.most >= room.size() || (!own.chosen.helps && from.has_more());
+        const std::size_t asked = whole ? room.size() : own.chosen.most;
+        const std::span got = from.receive(room.first(asked), {}).packets;
         if (own.tally.add(got.size(), asked, now_ns)) {
             const burst_tally::report claims = own.tally.take();
             own.turns.pace.pace(claims.received, claims.asked);
