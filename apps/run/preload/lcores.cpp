@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <ctime>
 #include <string>
 #include <utility>
@@ -19,8 +20,8 @@ namespace {
 
 constexpr std::int64_t period_us = 1'000'000;
 
-clockid_t main_clock;
-bool watching = false;
+clockid_t main_clock = CLOCK_THREAD_CPUTIME_ID;
+std::atomic<bool> watching{false};  // It publishes nothing.
 
 /// The main lcore is always running, but may be waiting for a command or for the others.
 bool main_lcore_spins() noexcept {
@@ -59,13 +60,18 @@ void check(void* /*unused*/) {
 
 }  // namespace
 
-void watch_lcores() noexcept {
+void note_main_lcore() noexcept {
     pthread_getcpuclockid(pthread_self(), &main_clock);
-    watching = rte_eal_alarm_set(period_us, check, nullptr) == 0;
+}
+
+void watch_lcores() noexcept {
+    if (!watching.exchange(true)) {
+        rte_eal_alarm_set(period_us, check, nullptr);
+    }
 }
 
 void ignore_lcores() noexcept {
-    if (std::exchange(watching, false)) {
+    if (watching.exchange(false)) {
         rte_eal_alarm_cancel(check, nullptr);  // It waits for a check that is under way.
     }
 }

@@ -3,8 +3,10 @@
 
 namespace tutti::preload {
 
-/// From now on, watches for lcores that spin without polling an RX queue, and names each once. Call
-/// it on the main lcore.
+/// Call it on the main lcore.
+void note_main_lcore() noexcept;
+
+/// From now on, watches for lcores that spin without polling an RX queue, and names each once.
 void watch_lcores() noexcept;
 
 /// Ends that, before the EAL does.

@@ -6,6 +6,7 @@
 
 #include "apps/run/preload/configure.hpp"
 #include "apps/run/preload/interpose.hpp"
+#include "apps/run/preload/lcores.hpp"
 #include "apps/run/preload/process.hpp"
 #include "lib/base/pmd_quirks.hpp"
 #include "lib/poll/borrowed/attach.hpp"
@@ -113,6 +114,7 @@ void take_on(std::uint16_t port) {
     sharing != nullptr ? sharing->start() : attach_all(port);
     if (wanted().poll.policy != poll_policy::busy) {
         watch_sends(port);
+        watch_lcores();
     }
 }
 

@@ -68,12 +68,10 @@ bool allows_secondaries() {
 }
 
 INTERPOSED int rte_eal_init(int count, char** words) {
+    note_main_lcore();
     const int result = REAL(rte_eal_init, count, words);
     if (result >= 0 && rte_eal_process_type() == RTE_PROC_SECONDARY) {
         guarded(join_primary);
-    }
-    if (result >= 0 && current.poll.policy != poll_policy::busy) {
-        watch_lcores();
     }
     return result;
 }

@@ -34,7 +34,7 @@ public:
             began_ns_ = now_ns;
             last_round_ = done.rounds + run_rounds;
         }
-        const std::int64_t cost_ns = (now_ns - began_ns_) * cost_factor_;
+        const std::int64_t cost_ns = running_ ? (now_ns - began_ns_) * cost_factor_ : 0;
         if (running_ && (done.rounds >= last_round_ || cost_ns >= period_ns_)) {
             running_ = false;
             // One preemption in a run must not hold off the next for long.
