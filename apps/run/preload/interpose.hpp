@@ -16,11 +16,11 @@
 #define INTERPOSED extern "C" TUTTI_API
 
 /// DPDK's own `function`.
-#define DPDK_OWN(function)                                                      \
-    [] {                                                                        \
-        static auto* const found =                                              \
-            reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function)); \
-        return found;                                                           \
+#define DPDK_OWN(function)                                                        \
+    [] {                                                                          \
+        static auto* const found =                                                \
+            reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function)); \
+        return found;                                                             \
     }()
 
 /// Calls it, as DPDK itself would.

@@ -92,9 +92,11 @@ private:
     std::uint64_t awaited_since_ = 0;
 };
 
-[[maybe_unused]] const auto installed = hints().make_watch = []() -> std::unique_ptr<work_watch> {
+std::unique_ptr<work_watch> make_watch() {
     return std::make_unique<lcore_watch>();
-};
+}
+
+[[maybe_unused]] const auto installed = hints().make_watch = make_watch;
 
 /// DPDK's free lists move with every packet, and a PMD's rings are already seen as queues.
 bool carries_work(std::string_view name, const void* caller) noexcept {

@@ -25,6 +25,7 @@ struct port_state {
 };
 
 // Never destroyed, likewise.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): without it nothing here can work.
 auto& ports = *new std::array<port_state, RTE_MAX_ETHPORTS>;
 
 bool is_ours(std::uint16_t port) noexcept {
@@ -164,11 +165,13 @@ INTERPOSED int rte_eth_dev_start(std::uint16_t port) {
     if (!is_ours(port) || ports[port].started) {
         return REAL(rte_eth_dev_start, port);
     }
-    int failed = guarded([&] { return ports[port].setups.finish(); });
-    if (failed != 0 || (failed = REAL(rte_eth_dev_start, port)) != 0) {
-        return failed;
+    if (const int unfinished = guarded([&] { return ports[port].setups.finish(); })) {
+        return unfinished;
     }
-    failed = guarded([&] { return take_on(port), 0; });
+    if (const int refused = REAL(rte_eth_dev_start, port)) {
+        return refused;
+    }
+    const int failed = guarded([&] { return take_on(port), 0; });
     if (failed != 0) {
         rte_eth_dev_stop(port);
     }

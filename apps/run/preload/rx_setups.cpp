@@ -120,7 +120,8 @@ int rx_setups::merge_views(std::uint16_t queue) {
     int failed = 0;
     for (const std::uint16_t slots : {room, std::bit_floor(room), views.front().slots}) {
         merged.slots = slots;
-        if ((failed = set_up_real(queue, merged)) == 0) {
+        failed = set_up_real(queue, merged);
+        if (failed == 0) {
             break;
         }
     }

@@ -200,6 +200,7 @@ shared_rx::outcome shared_rx::claim_by_flow(lane& own, std::span<rte_mbuf*> room
                  : outcome{0, room.size(), real_[own.home]->has_more()};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the roster has started the log's thread.
 void shared_rx::look_after_shards(lane& own, bool idle) noexcept {
     constexpr unsigned period = 16;  // In polls. Both looks read other lcores' cache lines.
     if (++own.polls % period != 0) {

@@ -25,6 +25,7 @@ std::array<std::atomic<bool>, RTE_MAX_LCORE> polled;  // Relaxed, and pairs with
 // Apart from the loop, so that sending never has to make one.
 [[gnu::tls_model("initial-exec")]] thread_local loop_totals totals;
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the roster has started the log's thread.
 void say_never_sleeps(const char* why) noexcept {
     const bool is_lcore = rte_lcore_id() != LCORE_ID_ANY;
     log::deferred::get().post(RTE_LOG_NOTICE, "%s %u is not put to sleep, because %s",
