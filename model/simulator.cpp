@@ -46,13 +46,14 @@ struct thread {
 
     doing state = doing::working;
     double due = 0;  // When it next acts.
+    double round_began = 0;
     double asleep_since = 0;
     double next_preemption = never;
     std::int64_t deadline = roused;  // Of this sleep.
     std::int64_t timer_ahead = 0;    // The deadline that it has announced.
     bool timer_was_set = false;      // For this sleep.
     bool called = false;             // While it was awake, so that its next sleep is skipped.
-    unsigned idle_turns = 0;
+    unsigned idle_rounds = 0;
 };
 
 /// The rings, the threads and the clock: the host of every policy.
@@ -125,6 +126,7 @@ private:
         for (; arrivals_.next() <= now_; arrivals_.advance()) {
             auto& slots = rings_[next_queue()].arrivals;
             ++result_.offered;
+            last_news_ = arrivals_.next();
             if (slots.size() == setup_.aim.slots) {
                 ++result_.dropped;
             } else {
@@ -145,12 +147,19 @@ private:
             count_wakeup();
             policy.woke(*this, self.deadline);
         }
-        self.state = thread::doing::working;
-        const step next = policy.next(*this);
+        step next = policy.next(*this);
+        if (std::exchange(self.state, thread::doing::working) == thread::doing::idling) {
+            // The last of the rounds that it skipped, so that it knows them to have been idle.
+            for (; next.what == step::kind::poll; next = policy.next(*this)) {
+                policy.polled(*this, {0, setup_.burst});
+            }
+            acting.owed = 0;
+            next = next.what == step::kind::pause ? policy.next(*this) : next;
+        }
         if (next.what == step::kind::poll) {
             poll(self, policy, next);
         } else if (next.what == step::kind::pause) {
-            idle(self, setup_.host.poll_cost / 4);
+            end_round(self);
         } else {
             enter_sleep(self, next);
         }
@@ -168,9 +177,9 @@ private:
         received > 0 ? pass_lines(from) : from.cursor.read();
         policy.polled(*this, {received, room});
         if (received == 0) {
-            return idle(self, setup_.host.poll_cost);
+            return spend(self, setup_.host.poll_cost);
         }
-        self.idle_turns = 0;
+        self.idle_rounds = 0;
         spend(self, setup_.host.poll_cost + setup_.work(received, random_) +
                         setup_.host.packet_cost * received);
         result_.helped += chosen.helps ? received : 0;
@@ -199,34 +208,25 @@ private:
         self.due = despite_preemption(self, now_ + time + acting.owed);
     }
 
-    /// A thread that is spinning skips the turns that must find nothing.
-    void idle(thread& self, double time) noexcept {
+    /// A thread that is spinning skips the rounds that must find nothing.
+    void end_round(thread& self) noexcept {
         constexpr double longest_skip = 5'000;
-        spend(self, time);
+        spend(self, setup_.host.poll_cost / 4);
         const double until = std::min(arrivals_.next(), now_ + longest_skip);
-        if (++self.idle_turns > rings_.size() + 4 && until > self.due && !can_be_reached(self)) {
+        const bool no_news = last_news_ <= std::exchange(self.round_began, now_);
+        if (++self.idle_rounds > 1 && no_news && until > self.due) {
             charge(until - self.due);
-            self.due = until;
+            self.round_began = self.due = until;
             self.state = thread::doing::idling;
         }
     }
 
-    /// Whether packets wait in a queue of the thread's own home.
-    [[nodiscard]] bool can_be_reached(const thread& self) const noexcept {
-        for (std::size_t queue = &self - threads_.data(); queue < rings_.size();
-             queue += threads_.size()) {
-            if (!rings_[queue].arrivals.empty()) {
-                return true;
-            }
-        }
-        return false;
-    }
-
     void stir() noexcept {
+        last_news_ = now_;
         for (thread& each : threads_) {
             if (each.state == thread::doing::idling && each.due > now_ + acting.owed) {
                 charge(now_ + acting.owed - each.due);
-                each.due = now_ + acting.owed;
+                each.round_began = each.due = now_ + acting.owed;
             }
         }
     }
@@ -268,7 +268,7 @@ private:
             self.due = std::min(self.due, packet);
         }
         self.asleep_since = now_;
-        self.idle_turns = 0;
+        self.idle_rounds = 0;
         if (--awake_ == 0) {
             vacation_began_ = now_;
         }
@@ -318,6 +318,7 @@ private:
     const scenario& setup_;
     const double end_;
     double now_ = 0;
+    double last_news_ = 0;  // An arrival, or an ask.
     arrival_process arrivals_;
     random_bits random_;
     std::vector<device_ring> rings_;

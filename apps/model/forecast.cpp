@@ -86,6 +86,10 @@ double usual_beat(const scenario& setup) {
 
 forecast predict(scenario setup, double rate, double mean_work_ns) {
     setup.offered.phases = {{0, rate}};
+    // As a generator does, the described traffic knows its own peak.
+    const bool steady = setup.offered.form == model::traffic::shape::poisson ||
+                        setup.offered.form == model::traffic::shape::constant;
+    setup.aim.link_rate = steady ? rate / setup.aim.queues : setup.aim.link_rate;
     choose_duration(setup, rate);
     const double service =
         mean_work_ns + setup.host.packet_cost + setup.host.poll_cost / setup.burst;

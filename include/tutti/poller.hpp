@@ -31,7 +31,8 @@ struct poll_options {
     std::chrono::nanoseconds target = std::chrono::microseconds{50};  ///< adaptive
     latency_measure measure = latency_measure::mean;                  ///< adaptive
 
-    /// adaptive: packets a second that one queue may start at, with no warning. 0 assumes 1 Mpps.
+    /// adaptive: packets a second that one queue may start at, with no warning. 0 takes the queues'
+    /// own peak_rate(), or that of 10 Gbit/s. A lower one lets a small ring sleep for longer.
     double peak_rate = 0;
 
     std::chrono::nanoseconds vacation = std::chrono::microseconds{10};     ///< metronome

@@ -31,27 +31,38 @@ public:
     /// As printf, with RTE_LOG_NOTICE or RTE_LOG_WARNING. If the pipe is full, the line is lost.
     [[gnu::format(printf, 3, 4)]] void post(std::uint32_t level, const char* format,
                                             ...) const noexcept {
-        message line{level, {}};
+        message line{.level = level};
         va_list arguments;
         va_start(arguments, format);
         std::vsnprintf(line.text.data(), line.text.size(), format, arguments);
         va_end(arguments);
-        [[maybe_unused]] const ssize_t written = write(pipe_[1], &line, sizeof line);
+        send(line);
     }
+
+    /// Has the log's thread call `job`, for a message that takes a slow look first. Flush before
+    /// `argument` goes.
+    void post(void (*job)(void*) noexcept, void* argument) const noexcept { send({job, argument}); }
 
     /// Logs all that has been posted. An owner calls it as it ends, in case the process does too.
     void flush() noexcept {
         const std::lock_guard held{reading_};
         for (message line{}; read(pipe_[0], &line, sizeof line) == sizeof line;) {
-            (line.level == RTE_LOG_WARNING ? warning : notice)(line.text.data());
+            const auto write_line = line.level == RTE_LOG_WARNING ? warning : notice;
+            line.job != nullptr ? line.job(line.argument) : write_line(line.text.data());
         }
     }
 
 private:
     struct message {
-        std::uint32_t level;
-        std::array<char, 508> text;  // A pipe never splits a write of 512 bytes.
+        void (*job)(void*) noexcept = nullptr;
+        void* argument = nullptr;
+        std::uint32_t level = 0;
+        std::array<char, 492> text{};  // A pipe never splits a write of 512 bytes.
     };
+
+    void send(const message& line) const noexcept {
+        [[maybe_unused]] const ssize_t written = write(pipe_[1], &line, sizeof line);
+    }
 
     deferred() {
         if (pipe2(pipe_.data(), O_CLOEXEC | O_NONBLOCK) != 0) {

@@ -4,15 +4,20 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <string>
 
 #include <tutti/pollable.hpp>
 
 #include "lib/base/deferred_log.hpp"
+#include "model/sleep/goal.hpp"
 
 namespace tutti::poll {
 
 class notices {
 public:
+    /// `loss` says why packets were lost, or nothing if none were. It may ask the devices.
+    explicit notices(std::function<std::string()> loss) : loss_{std::move(loss)} {}
     ~notices() { log_.flush(); }
 
     /// Says so whenever this changes.
@@ -41,13 +46,22 @@ public:
         }
     }
 
-    /// Calls `lost()` only if it has yet to be said.
-    template <class Lost>
-    void woke_to_a_full_ring(Lost lost) noexcept {
-        if (!overflow_.load(relaxed) && lost()) {
-            once(overflow_,
-                 "packets were lost, because a ring filled while the threads slept; state the "
-                 "highest rate with --peak-rate (peak_rate), or give the ring more slots (--ring)");
+    /// The ring guard has been cutting the sleeps short.
+    void guarded(const model::goal& aim) noexcept {
+        if (!guarded_.load(relaxed) && !guarded_.exchange(true, relaxed)) {
+            log_.post(RTE_LOG_NOTICE,
+                      "sleeps are cut short so that a ring of %u slots cannot overflow; a larger "
+                      "ring would save CPU, and so would stating a peak rate below %.3g Mpps",
+                      aim.slots, (aim.peak_rate > 0 ? aim.peak_rate : aim.link_rate) / 1e6);
+        }
+    }
+
+    /// A ring may have overflowed. The device is asked off the packet threads, since a PMD can take
+    /// milliseconds to answer, and at most once a second.
+    void suspect_loss(std::int64_t now_ns) noexcept {
+        if (now_ns >= next_suspicion_ns_.load(relaxed) &&
+            now_ns >= next_suspicion_ns_.exchange(now_ns + 1'000'000'000, relaxed)) {
+            log_.post([](void* self) noexcept { static_cast<notices*>(self)->say_loss(); }, this);
         }
     }
 
@@ -60,12 +74,22 @@ private:
         }
     }
 
+    void say_loss() noexcept {
+        if (const std::string why = said_loss_ ? "" : loss_(); !why.empty()) {
+            said_loss_ = true;
+            log::warning(why);
+        }
+    }
+
+    const std::function<std::string()> loss_;
+    bool said_loss_ = false;  // Under the log's lock.
     log::deferred& log_ = log::deferred::get();
     std::atomic<bool> spins_{false};
     std::atomic<bool> open_ticket_{false};
     std::atomic<bool> empty_pool_{false};
     std::atomic<bool> not_resumed_{false};
-    std::atomic<bool> overflow_{false};
+    std::atomic<bool> guarded_{false};
+    std::atomic<std::int64_t> next_suspicion_ns_{0};
 };
 
 }  // namespace tutti::poll

@@ -64,7 +64,6 @@ struct alignas(ring::cache_line) pacer::state {
         const model::queue_depth found = shared.queues.depth(queue);
         const bool hidden =
             stalls.hides(found.packets, [&] { return shared.queues.stalled(queue); });
-        fullest = std::max(fullest, hidden ? 0 : found.fill);
         return hidden ? model::queue_depth{} : found;
     }
     bool has_more(unsigned queue) const noexcept { return shared.queues.has_more(queue); }
@@ -102,12 +101,10 @@ struct alignas(ring::cache_line) pacer::state {
         }
         const outcome result = step.what == kind::block ? shared.room.block(step.until, calls)
                                                         : shared.room.sleep(step.until, calls);
-        fullest = 0;
         chosen.woke(*this, result == outcome::timed_out ? step.until : model::roused);
         if (result != outcome::skipped) {
             seat.wakeups.add(1);
             idle_rounds = 0;
-            woke_to_a_full_ring = fullest >= shared.queues.smallest_ring() / 8 * 7;
         }
         return result == outcome::timed_out;
     }
@@ -116,11 +113,18 @@ struct alignas(ring::cache_line) pacer::state {
     void look_back(std::int64_t now) noexcept {
         shared.say.stalled(stalls.idled(now, [&] { return shared.queues.stalled(); }));
         if (shared.options.policy == poll_policy::adaptive) {
-            shared.say.spinning(shared.crew.plans.so_far().out_of_reach,
-                                shared.crew.plans.target());
+            const model::verdict so_far = shared.crew.plans.so_far();
+            shared.say.spinning(so_far.out_of_reach, shared.crew.plans.target());
+            if (so_far.guarded) {
+                shared.say.guarded(shared.crew.aim);
+            }
         }
-        if (std::exchange(woke_to_a_full_ring, false)) {
-            shared.say.woke_to_a_full_ring([&] { return shared.queues.overflowed() > 0; });
+        // A ring that overflowed has made for a drain of at least its own size.
+        const std::uint64_t packets = seat.own.get() + seat.helped.get();
+        const std::uint64_t drained = packets - std::exchange(looked_back_at, packets);
+        if (drained >= shared.queues.smallest_ring() / 2 &&
+            shared.options.policy != poll_policy::busy) {
+            shared.say.suspect_loss(now);
         }
     }
 
@@ -145,9 +149,8 @@ struct alignas(ring::cache_line) pacer::state {
     const bool crowded;
     unsigned held = none;
     unsigned idle_rounds = 0;
-    bool helps = false;         // In the poll that is under way.
-    std::uint32_t fullest = 0;  // Of those that the policy has asked about since it woke.
-    bool woke_to_a_full_ring = false;
+    bool helps = false;                // In the poll that is under way.
+    std::uint64_t looked_back_at = 0;  // In packets.
     std::int64_t wake_by_ns = INT64_MAX;
     poll::stall_watch stalls;
     poll::waiting_room::calls_seen calls;

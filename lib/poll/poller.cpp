@@ -59,7 +59,7 @@ poll_options checked(const poll_options& options, std::size_t queues) {
     }
     if (!std::isfinite(options.peak_rate) || options.peak_rate < 0) {
         throw config_error("a peak rate of " + std::to_string(options.peak_rate) +
-                           " is out of range: give packets a second, or 0 to assume 1M");
+                           " is out of range: give packets a second, or 0 for the link's");
     }
     if (options.max_sleep.count() != 0) {
         check_time("a longest sleep", options.max_sleep, "1ms, or 0 for no limit");
@@ -76,6 +76,7 @@ model::goal goal_of(const poll_options& options, const poll::queue_set& queues) 
             .target = static_cast<double>(options.target.count()),
             .p99 = options.measure == latency_measure::p99,
             .peak_rate = options.peak_rate,
+            .link_rate = queues.link_rate(),
             .max_sleep = static_cast<double>(options.max_sleep.count()),
             .fixed_sleep = static_cast<double>(options.sleep.count()),
             .threads = options.threads,
@@ -121,6 +122,19 @@ std::uint64_t poller::state::sum_of(stats::counter seat::*count) const noexcept 
 poller::state::baseline poller::state::counts() const {
     return {sum_of(&seat::own) + sum_of(&seat::helped), queues.overflowed(),
             poll::throttlings("/")};
+}
+
+std::string poller::state::why_lost() {
+    const std::lock_guard held{judging};
+    if (queues.overflowed() <= since.overflowed) {
+        return {};
+    }
+    const std::string lost = "packets were lost, because a ring filled ";
+    if (crew.plans.so_far().usual_limit == model::sleep_limit::load) {
+        return lost + "under more load than the threads could clear; add threads or CPUs";
+    }
+    return lost + "in a burst, or while its thread was held up; give it more slots" +
+           (options.peak_rate > 0 ? ", or state a higher peak rate" : "");
 }
 
 void poller::state::judge(poll_status& status) {

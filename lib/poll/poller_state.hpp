@@ -28,10 +28,10 @@ struct [[gnu::visibility("hidden")]] poller::state {
     };
 
     [[nodiscard]] std::uint64_t sum_of(stats::counter seat::*count) const noexcept;
+    [[nodiscard]] std::string why_lost();
     void judge(poll_status & status);
 
     const poll_options options;
-    poll::notices say;
     poll::queue_set queues;
     model::metronome_shared<> metronome;
     model::crew<> crew;
@@ -53,6 +53,8 @@ struct [[gnu::visibility("hidden")]] poller::state {
     baseline since = counts();
     bool retargeted = false;
     std::function<poll_evidence()> evidence;
+
+    poll::notices say{[this] { return why_lost(); }};  // Last, since its end may still ask that.
 };
 
 }  // namespace tutti

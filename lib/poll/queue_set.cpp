@@ -6,6 +6,8 @@
 
 #include <tutti/error.hpp>
 
+#include "model/sleep/tuning.hpp"
+
 namespace tutti::poll {
 
 queue_set::queue_set(const std::vector<pollable*>& queues, unsigned threads)
@@ -24,6 +26,11 @@ queue_set::queue_set(const std::vector<pollable*>& queues, unsigned threads)
         each.exclusive = threads > 1 && !each.queue->concurrent();
         any_exclusive_ = any_exclusive_ || each.exclusive;
         smallest_ring_ = std::min(smallest_ring_, each.slots);
+    }
+    for (const entry& each : entries_) {
+        const double rate = each.queue->peak_rate();
+        const double known = rate > 0 ? rate : model::tuning::assumed_link;
+        link_rate_ = std::max(link_rate_, known * smallest_ring_ / each.slots);
     }
 }
 

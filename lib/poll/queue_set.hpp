@@ -21,6 +21,7 @@ public:
 
     [[nodiscard]] unsigned size() const noexcept { return entries_.size(); }
     [[nodiscard]] std::uint32_t smallest_ring() const noexcept { return smallest_ring_; }
+    [[nodiscard]] double link_rate() const noexcept { return link_rate_; }
     [[nodiscard]] bool any_exclusive() const noexcept { return any_exclusive_; }
     [[nodiscard]] bool all_have_descriptors() const noexcept;
     [[nodiscard]] int descriptor(unsigned index) const noexcept {
@@ -69,6 +70,7 @@ private:
 
     std::vector<entry> entries_;
     std::uint32_t smallest_ring_ = UINT32_MAX;
+    double link_rate_ = 0;  // Of the queue that can fill soonest, as if it had the smallest ring.
     bool any_exclusive_ = false;
 };
 

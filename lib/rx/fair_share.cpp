@@ -34,8 +34,7 @@ std::span<rte_mbuf*> fair_share::trim(std::span<rte_mbuf*> room, pollable& queue
     }
     s.polled = &queue;
     s.had_more = queue.has_more();
-    s.asked = s.size.next(std::min<std::size_t>(room.size(), UINT32_MAX),
-                          [&] { return queue.backlog(); });
+    s.asked = std::min<std::size_t>(room.size(), s.size.next([&] { return queue.backlog(); }));
     s.began_ns = s.size.wants_timing() ? now_ns() : 0;
     return room.first(s.asked);
 }

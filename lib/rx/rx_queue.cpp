@@ -74,7 +74,8 @@ void rx_queue::disarm() noexcept {
 }
 
 std::uint64_t rx_queue::overflowed() const noexcept {
-    return counters().ring_full;
+    const rx_counters counts = counters();
+    return counts.ring_full + counts.no_buffer;
 }
 
 bool rx_queue::has_more() const noexcept {

@@ -94,7 +94,7 @@ receiver::draining receiver::drain(std::int64_t until_ns, std::span<rte_mbuf*> r
     const std::int64_t past_ns = now_ns() - until_ns;
     if (drained_ < from_.sources.size() && past_ns < 0) {
         const unsigned source = (first_source_ + drained_) % from_.sources.size();
-        const std::uint32_t won = claim_from(source, room);
+        const std::uint32_t won = claim_from(source, room.data(), room.size());
         taken_ += won;
         if (!filed_.paused && (won == 0 || taken_ >= from_.sources[source].slots())) {
             ++drained_;

@@ -48,9 +48,12 @@ public:
 
     /// Makes that poll, and reports it to the pacer. Returns how many positions it won.
     std::uint32_t claim(turn chosen, pacer& pace, std::span<rte_mbuf*> room) noexcept {
-        const std::size_t size = flows_ ? flow::filer::most_claimed : room.size();
-        const std::uint32_t asked = std::min<std::size_t>(size, chosen.most);
-        const std::uint32_t won = claim_from(chosen.queue, {room.data(), asked});
+        // A claim that is dealt out to shards may hold a whole turn's worth for each.
+        const std::uint32_t asked =
+            flows_ ? std::min<std::uint64_t>(flow::filer::most_claimed,
+                                             std::uint64_t{chosen.most} * from_.shards->size())
+                   : std::min<std::size_t>(room.size(), chosen.most);
+        const std::uint32_t won = claim_from(chosen.queue, room.data(), asked);
         pace.pace(won, asked);
         return won;
     }
@@ -103,11 +106,12 @@ private:
     };
 
     /// These copy field by field. A wide load of fields that were just stored stalls the CPU.
-    std::uint32_t claim_from(unsigned source, std::span<rte_mbuf*> room) noexcept {
+    std::uint32_t claim_from(unsigned source, rte_mbuf** first, std::uint32_t most) noexcept {
         last_.source = source;
         if (flows_) {
-            return (filed_ = flows_->in.claim(source, room.size())).claimed;
+            return (filed_ = flows_->in.claim(source, most)).claimed;
         }
+        const std::span room{first, most};
         const batch got = from_.sequencers.empty() ? from_.sources[source].receive(room)
                                                    : from_.sequencers[source]->receive(room);
         rest_.packets = {got.packets.data(), got.packets.size()};

@@ -49,8 +49,9 @@ void ordered_exit::deliver(std::span<rte_mbuf*> packets) noexcept {
     }
     while (!packets.empty()) {
         const unsigned destination = field_.of(packets.front());
-        const auto others = std::ranges::find_if(
-            packets, [&](const rte_mbuf* packet) { return field_.of(packet) != destination; });
+        const auto differs = [&](const rte_mbuf* each) { return field_.of(each) != destination; };
+        const auto others =
+            field_.is_used() ? std::ranges::find_if(packets, differs) : packets.end();
         out_.send(destination, {packets.begin(), others});
         packets = {others, packets.end()};
     }
@@ -62,6 +63,11 @@ team_counters ordered_exit::counters() const noexcept {
 }
 
 void held_packets::add(unsigned destination, std::span<rte_mbuf*> packets, sender& own) noexcept {
+    if (!field_.is_used() && packets.size() <= packets_.size() - count_) {
+        std::ranges::copy(packets,
+                          packets_.begin() + std::exchange(count_, count_ + packets.size()));
+        return;
+    }
     for (rte_mbuf*& packet : packets) {
         rte_mbuf* marked = count_ < packets_.size() ? field_.mark(packet, destination) : nullptr;
         if (marked != nullptr) [[likely]] {

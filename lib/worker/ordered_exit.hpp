@@ -22,6 +22,7 @@ public:
     /// there is no mbuf for that; the packet is then still the caller's.
     [[nodiscard]] rte_mbuf* mark(rte_mbuf* packet, unsigned destination) const noexcept;
     [[nodiscard]] unsigned of(const rte_mbuf* packet) const noexcept;
+    [[nodiscard]] bool is_used() const noexcept { return offset_.has_value(); }
 
 private:
     std::optional<int> offset_;

@@ -34,12 +34,16 @@ public:
         const double mean_size = packets_ / claims_;
         const double fitted = (weighted_times_ + prior * usual_ns - times_ / mean_size) /
                               (weights_ + prior - claims_ / mean_size);
-        claim_ns_ = std::clamp(fitted, least_ns, std::max(least_ns, 0.9 * times_ / claims_));
+        claim_ns_ = std::clamp(fitted, least_ns, std::max(least_ns, times_ / claims_));
         packet_ns_ = std::max((times_ - claims_ * claim_ns_) / packets_, 1.0);
     }
 
     [[nodiscard]] double claim_ns() const noexcept { return claim_ns_; }
     [[nodiscard]] double packet_ns() const noexcept { return packet_ns_; }
+    /// Of a packet with its part of a claim, at the sizes that claims have had of late.
+    [[nodiscard]] double mean_ns() const noexcept {
+        return packets_ > 0 ? std::max(times_ / packets_, 1.0) : packet_ns_;
+    }
     [[nodiscard]] double of(std::uint32_t packets) const noexcept {
         return claim_ns_ + packets * packet_ns_;
     }

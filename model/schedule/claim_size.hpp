@@ -18,6 +18,7 @@
 #include <cstdint>
 
 #include "model/schedule/claim_cost.hpp"
+#include "model/sleep/tuning.hpp"
 
 namespace tutti::model {
 
@@ -25,54 +26,68 @@ class claim_size {
 public:
     explicit claim_size(unsigned threads) noexcept : threads_{threads} {}
 
-    /// The size of the next claim, up to `room`. It calls `backlog()` now and then.
+    /// The size of the next claim. It calls `backlog()` now and then.
     template <class Backlog>
-    std::uint32_t next(std::uint32_t room, Backlog backlog) noexcept {
-        if (least_ >= room || served_ == 0) {
-            return std::min(least_, room);
+    std::uint32_t next(Backlog backlog) noexcept {
+        if (served_ >= resize_at_) [[unlikely]] {
+            resize(backlog);
         }
-        if (work_ns_ >= probe_at_ns_) {
-            // The longer a queue has been busy, the less its backlog adds to what is known.
-            probe_at_ns_ = work_ns_ + std::max(sampling_ns, served_ * cost_.packet_ns() / 2);
-            share_ = static_cast<double>(backlog()) / threads_;
-        }
-        const double best = 0.5 + std::sqrt(0.25 + 2 * (share_ + served_) * ratio_);
-        return static_cast<std::uint32_t>(std::clamp<double>(best, least_, room));
+        return size_;
     }
 
     /// Reports what that claim brought, and whether it left the queue empty.
     void finished(std::uint32_t packets, bool emptied) noexcept {
-        served_ = emptied ? 0 : served_ + packets;
-        share_ = emptied ? 0 : share_;
-        probe_at_ns_ = emptied ? std::min(probe_at_ns_, work_ns_ + sampling_ns) : probe_at_ns_;
-        work_ns_ += packets > 0 ? cost_.of(packets) : 0;
+        served_ += packets;
+        packets_ += packets;
+        if (emptied) {
+            served_ = share_ = 0;
+            size_ = least_;
+            resize_at_ = 1;
+            look_at_ = std::min(look_at_, packets_ + sampling_);
+        }
     }
 
-    [[nodiscard]] bool wants_timing() const noexcept { return work_ns_ >= time_at_ns_; }
-
+    [[nodiscard]] bool wants_timing() const noexcept { return packets_ >= time_at_; }
     [[nodiscard]] const claim_cost& cost() const noexcept { return cost_; }
 
     /// Takes in the time from before some claims until their packets were processed.
     void timed(std::int64_t elapsed_ns, std::uint32_t claims, std::uint32_t packets) noexcept {
         cost_.observe(elapsed_ns, claims, packets);
-        time_at_ns_ = work_ns_ + sampling_ns;
         ratio_ = cost_.claim_ns() / cost_.packet_ns();
         least_ = static_cast<std::uint32_t>(1 + least_work * ratio_);
+        sampling_ = static_cast<std::uint64_t>(tuning::check_period / cost_.mean_ns());
+        time_at_ = packets_ + sampling_;
+        resize_at_ = 0;
     }
 
 private:
-    // A timing or a look at the backlog costs about 100 ns, so each comes once in this much work.
-    static constexpr double sampling_ns = 16'000;
     // Packets worth fewer claims than this are not worth leaving to another thread.
     static constexpr double least_work = 3;
 
-    unsigned threads_;
+    /// The longer a queue has been busy, the less a claim or a look adds to what is known.
+    template <class Backlog>
+    void resize(Backlog backlog) noexcept {
+        if (served_ > 0 && packets_ >= look_at_ && size_ < tuning::usual_burst) {
+            look_at_ = packets_ + std::max(sampling_, served_ / 2);
+            share_ = backlog() / threads_;
+        }
+        const double best = 0.5 + std::sqrt(0.25 + 2.0 * (share_ + served_) * ratio_);
+        size_ = static_cast<std::uint32_t>(std::clamp<double>(best, least_, INT32_MAX));
+        resize_at_ = served_ + served_ / 8 + 1;
+    }
+
+    // All of these count packets.
+    std::uint32_t size_ = 1;
     std::uint32_t least_ = 1;
-    double served_ = 0;  // Since the queue was last empty.
-    double share_ = 0;   // Of the backlog.
-    double work_ns_ = 0;
-    double probe_at_ns_ = 0;
-    double time_at_ns_ = 0;
+    std::uint64_t served_ = 0;  // Since the queue was last empty.
+    std::uint64_t resize_at_ = 1;
+    std::uint64_t share_ = 0;  // Of the backlog.
+    std::uint64_t packets_ = 0;
+    std::uint64_t sampling_ = 0;  // Between two timings, or two looks at the backlog.
+    std::uint64_t look_at_ = 0;
+    std::uint64_t time_at_ = 0;
+
+    unsigned threads_;
     claim_cost cost_;
     double ratio_ = cost_.claim_ns() / cost_.packet_ns();
 };

@@ -40,6 +40,9 @@ public:
     [[nodiscard]] bool is_little(std::uint32_t packets) const noexcept {
         return packets * packet_cost_ < tuning::little_work;
     }
+
+    /// Less the claims, which keep a thread busy however little they bring.
+    [[nodiscard]] double work_so_far() const noexcept { return work_so_far_; }
     [[nodiscard]] std::int64_t began() const noexcept { return began_; }
     [[nodiscard]] std::int64_t last_packet() const noexcept { return last_packet_; }
 
@@ -61,6 +64,7 @@ public:
               const plan& followed) noexcept {
         looked_at_ = ended.asked > 0 ? looked_at_ : now;
         add_backlog(now, depth.packets);
+        note_depth(now, depth.fill, 1);
         if (ended.asked > 0) {
             seen.asked = ended.asked;
             seen.slept = ended.slept;
@@ -75,6 +79,7 @@ public:
     /// In the middle of a drain.
     void saw(std::int64_t now, queue_depth depth, const plan& followed) noexcept {
         add_backlog(now, depth.packets);
+        note_depth(now, depth.fill, 1);
         seen.draining = true;
         seen.counted |= depth.packets > tuning::usual_burst;
         if (now - began_ > tuning::endless_drain * followed.vacation) {
@@ -83,10 +88,13 @@ public:
     }
 
     /// Returns whether the drain found a packet.
-    bool drained(std::int64_t now) noexcept {
+    bool drained(std::int64_t now, const plan& followed, std::uint32_t longest_run) noexcept {
+        // Where a device cannot count, a whole run of full polls may have waited at once.
+        note_depth(now, followed.blind && !seen.counted ? longest_run : 0, 2);
         add_backlog(now, 0);
         seen.draining = false;
         seen.drains += last_packet_ > began_ ? 1 : 0;
+        seen.drain_squares += std::pow(last_packet_ - began_, 2);
         last_poll_after_ = checked_at_;
         return last_packet_ > began_;
     }
@@ -96,12 +104,13 @@ public:
     void report(std::int64_t now, bool sleeps, Consult consult) noexcept {
         if (packets_ > 0) {
             size.timed(busy_, claims_, packets_);
-            packet_cost_ = size.cost().of(tuning::usual_burst) / tuning::usual_burst;
+            packet_cost_ = size.cost().mean_ns();
         }
         seen.now = now;
         seen.packets += std::exchange(packets_, 0);
+        work_so_far_ += packets_ * size.cost().packet_ns();
         seen.busy += std::exchange(busy_, 0);
-        seen.packet_cost = packet_cost_;
+        seen.packet_cost = size.cost().packet_ns();
         claims_ = marked_packets_ = 0;
         // Threads that do not sleep would otherwise pass the planner's cache lines at every check.
         const bool due = now - reported_at_ >= tuning::longest_check || (!seen.draining && sleeps);
@@ -128,6 +137,14 @@ public:
     observation seen;
 
 private:
+    /// A backlog that is more work than the time it took to gather came from a burst, and not from
+    /// a stall of this thread.
+    void note_depth(std::int64_t now, std::uint32_t packets, double doubt) noexcept {
+        if (doubt * packets * packet_cost_ > static_cast<double>(now - last_poll_after_)) {
+            seen.outrun = std::max(seen.outrun, packets);
+        }
+    }
+
     void add_backlog(std::int64_t now, std::uint32_t packets) noexcept {
         const double mean = (std::exchange(backlog_, packets) + packets) / 2.0;
         seen.backlog_area += mean * static_cast<double>(now - std::exchange(looked_at_, now));
@@ -142,8 +159,9 @@ private:
     std::uint32_t check_at_ = 0;  // In packets_.
     std::uint32_t largest_ = 0;
     std::uint32_t backlog_ = 0;
-    double packet_cost_ = size.cost().packet_ns();  // In a full burst, with its part of the claim.
+    double packet_cost_ = size.cost().mean_ns();
 
+    double work_so_far_ = 0;
     std::int64_t began_ = 0;
     std::int64_t marked_at_ = 0;
     std::int64_t checked_at_ = 0;

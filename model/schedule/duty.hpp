@@ -32,8 +32,9 @@ struct crew {
 /// Something that is kept up for longer each time that it is needed again soon after it ended.
 struct persistence {
     void needed(std::int64_t now, const plan& wanted) noexcept {
-        const std::int64_t soon = tuning::recall_beats * wanted.vacation;
-        length = now - ended < soon ? std::min(2 * length + soon, tuning::longest_stay) : 0;
+        length = now - ended < wanted.soon
+                     ? std::min(4 * length + wanted.soon, tuning::longest_stay)
+                     : 0;
         until = now + length;
     }
 
@@ -48,7 +49,7 @@ struct own_queue {
     bool asks = false;        ///< For help.
     bool asked = false;       ///< At the last check.
     bool stands = false;      ///< The ask does, even when the queue is empty.
-    unsigned called = 0;      ///< Helpers, since it was last empty.
+    unsigned alarms = 0;      ///< Since it was last empty.
     std::uint64_t run = 0;    ///< Packets that the owner has taken since then.
     std::uint64_t tried = 0;  ///< The run at the last trial without help.
     persistence standing;
@@ -78,6 +79,7 @@ public:
     void answer_call(std::int64_t now, const plan& wanted) noexcept {
         if (!on_) {
             stay_.needed(now, wanted);
+            work_at_ = now;
         }
         join();
     }
@@ -108,16 +110,20 @@ public:
         return true;
     }
 
-    /// A thread with no queue has nothing to wake for. It is called when it is needed.
-    void resign_if_spare(std::int64_t now, const plan& wanted) noexcept {
+    /// A thread with no queue has nothing to wake for. It is called when it is needed. Any other
+    /// resigns only if a thread that is as busy as itself could do the work of both.
+    void resign_if_spare(std::int64_t now, const plan& wanted, double work) noexcept {
         const bool idle = queues_.empty() && !wanted.spin;
         if (!on_ || crew_.aim.rule != sleep_rule::adaptive || owns_all() ||
             (now < stay_.until && !idle)) {
             return;
         }
-        stay_.until = now + tuning::recall_beats * wanted.vacation;
+        stay_.until = now + wanted.soon;
+        const double load = (work - std::exchange(work_, work)) /
+                            static_cast<double>(now - std::exchange(work_at_, now) + 1);
         const unsigned keep = idle ? 1 : wanted.awake;
-        if (crew_.leases.on_duty(now) > keep && crew_.leases.resign(thread_, now, keep)) {
+        if ((idle || 2 * load < tuning::load_per_thread) && crew_.leases.on_duty(now) > keep &&
+            crew_.leases.resign(thread_, now, keep)) {
             on_ = false;
             stay_.ended = now;
             tenure_ = {};
@@ -134,6 +140,8 @@ private:
     typename ring::leases<Sync>::tenure tenure_;
     std::vector<own_queue> queues_;
     persistence stay_;
+    double work_ = 0;  // That the thread had done when it last thought of resigning.
+    std::int64_t work_at_ = 0;
 };
 
 }  // namespace tutti::model

@@ -4,7 +4,7 @@
 // An owner that is behind first calls back the threads whose queues it holds, which keeps the order
 // of each queue. Help by claims reorders, so a queue asks for it only when it is further behind,
 // and only until it is next empty. If it keeps asking, its order is lost anyway, and
-// the ask stands for a while. That of a lone queue always does.
+// the ask stands for a while. The plan may also have every ask stand, as a lone queue's does.
 //
 // An ask names a number of helpers, who are the threads that follow the queue's home. With very
 // cheap packets, passing cache lines can cost more than a helper adds. That depends on the device
@@ -43,43 +43,55 @@ public:
             } else if (own.asks) {
                 own.standing.needed(now, wanted);
             }
-            own.stands = crew_.aim.queues == 1 || now < own.standing.until;
+            own.stands = wanted.shares_all || now < own.standing.until;
             set_ask(own, own.asks || own.stands || crew_.board.asked_by(own.index) > 0);
+        }
+    }
+
+    /// Under the adaptive rule, helpers sleep when the owner does.
+    void rest(std::span<own_queue> queues) noexcept {
+        for (own_queue& own : queues) {
+            if (own.asks && crew_.aim.rule == sleep_rule::adaptive) {
+                set_ask(own, false);
+            }
         }
     }
 
     void polled(own_queue& own, std::uint32_t packets, bool emptied) noexcept {
         own.run += packets;
         if (emptied) {
-            own.run = own.tried = own.called = 0;
+            longest_run_ = std::max(longest_run_, own.run);
+            own.run = own.tried = own.alarms = 0;
         }
         if (own.asks ? emptied && !own.stands : own.run >= run_to_ask_) [[unlikely]] {
             set_ask(own, !emptied);
         }
     }
 
-    /// Looks at the thread's own queues, and asks or calls for them. Returns their total backlog,
-    /// and the fill of the fullest.
+    /// Since the last call.
+    std::uint32_t take_longest_run() noexcept {
+        return std::min<std::uint64_t>(std::exchange(longest_run_, 0), UINT32_MAX);
+    }
+
+    /// Looks at the thread's own queues, and asks or calls `at_least` helpers for each. Returns
+    /// their total backlog, and the fill of the fullest.
     queue_depth look(policy_host auto& host, std::span<own_queue> queues, const plan& wanted,
-                     double packet_cost) noexcept {
+                     double packet_cost, unsigned at_least) noexcept {
         queue_depth all;
-        double kept = 0;  // The work on the queues that stay with this thread, in calls' worth.
+        double kept = 0;  // The work on the queues that stay with this thread.
         for (own_queue& own : queues) {
             const queue_depth depth = host.depth(own.index);
             all = {all.packets + depth.packets, std::max(all.fill, depth.fill)};
             const double guess = wanted.blind ? own.run / runs_in_backlog(wanted) : 0;
             const double work = std::max<double>(depth.packets, guess) * packet_cost;
             const double alarm = std::max<double>(depth.fill, guess) / wanted.alarm;
-            const double calls = std::max(work / wanted.call_above, alarm);
-            if (kept > 0 && calls > 0 && kept + calls > 1 && call(host, crew_.home_of(own.index))) {
+            const bool too_much = kept + work > wanted.call_above || alarm > 1;
+            if (kept > 0 && work > 0 && too_much && call(host, crew_.home_of(own.index))) {
                 kept = 0;  // That thread takes this queue, and those that follow.
             }
-            kept += calls;
-            // One helper for each ask's worth of work, and one more at each look at an alarming
-            // ring.
+            kept += work;
             const double each = own.stands ? wanted.call_above : wanted.ask_above;
-            const auto needed = static_cast<unsigned>(std::min(work / each, 1e6));
-            call_helpers(host, own, alarm > 1 ? std::max(needed, own.called + 1) : needed);
+            call_helpers(host, own, std::clamp<double>(work / each, at_least, others_), alarm > 1);
         }
         return all;
     }
@@ -94,7 +106,6 @@ public:
         for (own_queue& own : queues) {
             if ((own.run - own.tried) * packet_cost > tuning::trial_period) {
                 own.tried = own.run;
-                own.called = 0;  // Those who came may have gone back to sleep.
                 pace_with_help_ = doubtful ? pace : 0;
             }
         }
@@ -130,17 +141,24 @@ private:
         crew_.board.post(own.index, own.asks ? std::min(helpers_, crew_.board.everyone) : 0);
     }
 
-    /// Helpers go back to sleep as the backlog falls, and are called again as it rises.
-    void call_helpers(policy_host auto& host, own_queue& own, unsigned needed) noexcept {
-        if (needed > 0) {
-            set_ask(own, true);
+    /// It calls `needed` at every look, since a helper sleeps whenever it finds the queue empty. An
+    /// alarming ring gets one more each time.
+    void call_helpers(policy_host auto& host, own_queue& own, unsigned needed,
+                      bool alarm) noexcept {
+        if (needed == 0 && !alarm) {
+            return;
         }
+        set_ask(own, true);
         const unsigned home = crew_.home_of(own.index);
-        needed = std::min(needed, helpers_);
-        for (; own.called < needed; ++own.called) {
-            call(host, (home + own.called + (home == thread_ ? 1 : 0)) % (others_ + 1));
+        const auto call_nth = [&](unsigned nth) {
+            call(host, (home + nth + (home == thread_ ? 1 : 0)) % (others_ + 1));
+        };
+        for (unsigned nth = 0; nth < std::min(needed, helpers_); ++nth) {
+            call_nth(nth);
         }
-        own.called = needed;
+        if (alarm && needed < helpers_) {
+            call_nth(needed + own.alarms++ % (helpers_ - needed));
+        }
     }
 
     /// False if that is this very thread.
@@ -165,6 +183,7 @@ private:
     const unsigned others_;
     std::uint32_t most_alone_ = whole_burst;
     std::uint64_t run_to_ask_ = UINT64_MAX;
+    std::uint64_t longest_run_ = 0;
     unsigned next_ = 0;           // Where find() goes on.
     unsigned helpers_ = others_;  // That this thread's asks name.
     double paying_ =

@@ -82,7 +82,8 @@ public:
         begin_drain(now);
         const bool same_queues = !renew_lease(now);
         const sleeper::vacation ended = sleeper_.woke(now, deadline);
-        const queue_depth depth = help_.look(host, duty_.queues(), plan_, meter_.packet_cost());
+        const queue_depth depth =
+            help_.look(host, duty_.queues(), plan_, meter_.packet_cost(), plan_.helpers);
         meter_.woke(host.now(), same_queues ? ended : sleeper::vacation{}, depth, plan_);
         meter_.seen.can_block = host.can_block();
     }
@@ -104,10 +105,13 @@ private:
         queue_ = queue;
         own_ = own;
         shares_ = own == nullptr || own->asks;
-        shared_ = shares_ ? queue : shared_;
+        if (shares_) {
+            shared_ = queue;
+            helped_ = own == nullptr;
+        }
         const auto backlog = [&] { return host.depth(queue).packets; };
         return {step::kind::poll, own == nullptr, queue,
-                shares_ ? meter_.size.next(tuning::largest_claim, backlog) : help_.most_alone()};
+                shares_ ? meter_.size.next(backlog) : help_.most_alone()};
     }
 
     /// A loop that is not ours polls whenever it likes, and each of its polls is a whole round.
@@ -122,14 +126,16 @@ private:
         round_ = {.polls = static_cast<unsigned>(duty_.queues().size())};
     }
 
-    /// Where a poll takes longer than the gap between packets, no round is ever empty.
+    /// Where a round takes longer than the gap between packets, it is never empty. The more queues
+    /// it has, the more packets gather behind it.
     [[nodiscard]] bool is_small_round() const noexcept {
-        return !round_.full && meter_.is_little(round_.packets);
+        return !round_.full && meter_.is_little(round_.packets / (1 + round_.polls / 4));
     }
 
     bool is_trickle(policy_host auto& host) noexcept {
         // One small round may be only the end of a staged burst, or of a lap of the ring.
-        small_rounds_ = is_small_round() && !plan_.spin ? small_rounds_ + 1 : 0;
+        small_rounds_ =
+            is_small_round() && crew_.aim.rule != sleep_rule::never ? small_rounds_ + 1 : 0;
         return small_rounds_ > 0 && small_rounds_ % tuning::small_rounds == 0 &&
                std::ranges::none_of(duty_.queues(),
                                     [&](const own_queue& own) { return waits(host, own.index); });
@@ -146,26 +152,27 @@ private:
         if (plan_.spin ? !meter_.check_due(now) : lingers(host, now)) {
             return {};
         }
-        if (meter_.drained(now)) {
+        if (meter_.drained(now, plan_, help_.take_longest_run())) {
             sleeper_.found_packets();
         }
         if (upkeep(now)) {
             return {};  // It has inherited queues, and has yet to poll them.
         }
-        duty_.resign_if_spare(now, plan_);
+        duty_.resign_if_spare(now, plan_, meter_.work_so_far());
         resting_ = true;
         return holds_packets ? step{} : rest(now);
     }
 
-    /// A shared queue looks empty while another thread is inside its PMD. And an ask that has
-    /// lasted long may have been withdrawn only for a trial.
+    /// A shared queue looks empty while another thread is inside its PMD, so its owner makes sure.
+    /// A helper stays until the ask is withdrawn, and beyond that if it may be only for a trial.
     bool lingers(policy_host auto& host, std::int64_t now) noexcept {
         if (shared_ == none || now - meter_.last_packet() > tuning::last_look) {
             return false;
         }
-        return own_ == nullptr && crew_.board.asked_by(shared_) == 0
-                   ? now - meter_.began() > tuning::trial_period / 2
-                   : waits(host, shared_);
+        if (!helped_ || crew_.aim.rule == sleep_rule::fixed) {
+            return waits(host, shared_);
+        }
+        return crew_.board.asked_by(shared_) > 0 || now - meter_.began() > tuning::trial_period / 2;
     }
 
     step rest(std::int64_t now) noexcept {
@@ -176,6 +183,7 @@ private:
         if (chosen.what == step::kind::pause) {
             begin_drain(now);
         } else {
+            help_.rest(duty_.queues());
             duty_.promise(now, chosen.until + plan_.grace);
         }
         return chosen;
@@ -193,7 +201,8 @@ private:
         const std::int64_t now = host.now();
         meter_.mark(now);
         if (crew_.aim.rule != sleep_rule::never) {
-            meter_.saw(now, help_.look(host, duty_.queues(), plan_, meter_.packet_cost()), plan_);
+            meter_.saw(now, help_.look(host, duty_.queues(), plan_, meter_.packet_cost(), 0),
+                       plan_);
         }
         upkeep(now);
     }
@@ -228,6 +237,7 @@ private:
     bool shares_ = false;       // That is shared.
     own_queue* own_ = nullptr;  // The same, if it is the thread's own.
     unsigned shared_ = none;    // The last queue that it has shared in this drain.
+    bool helped_ = false;       // As a helper.
     unsigned small_rounds_ = 0;
     plan plan_;
     duty<Sync> duty_;

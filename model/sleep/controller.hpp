@@ -16,8 +16,7 @@ public:
         if (closed) {
             judge_.add(*closed, goal_, estimator_.current(), plan_);
         }
-        const bool overrun =
-            seen.asked > 0 && !plan_.spin && plan_.vacation > guard(goal_, estimator_.current());
+        const bool overrun = !plan_.spin && plan_.vacation > guard(goal_, estimator_.current());
         if (closed || overrun) {
             replan();
         }

@@ -12,6 +12,9 @@ using namespace tuning;
 std::optional<window> estimator::observe(const observation& seen, const goal& aim,
                                          const plan& followed) noexcept {
     add(seen, followed);
+    if (seen.packets > 0) {
+        known_.outrun = std::max<double>(known_.outrun, std::min(seen.outrun, aim.slots));
+    }
     if (!complete(seen, followed)) {
         return std::nullopt;
     }
@@ -28,7 +31,9 @@ void estimator::add(const observation& seen, const plan& followed) noexcept {
     const double elapsed = last_seen_ < 0 ? 0 : std::max<double>(0, seen.now - last_seen_);
     last_seen_ = std::max(last_seen_, seen.now);
     known_.can_block = seen.can_block;
-    known_.backlog_known |= seen.counted;
+    if (seen.counted && !std::exchange(known_.backlog_known, true)) {
+        known_.outrun = 0;  // It was only a guess.
+    }
     window_.length += elapsed;
     window_.backlog_area += seen.backlog_area;
     window_.packets += seen.packets;
@@ -36,6 +41,12 @@ void estimator::add(const observation& seen, const plan& followed) noexcept {
     window_.batch_squares += seen.batch_squares;
     window_.busy += seen.busy;
     window_.drains += seen.drains;
+    window_.drain_squares += seen.drain_squares;
+    if (seen.packets > 0) {
+        known_.least_cost = std::min(known_.least_cost, 1.0 * seen.busy / seen.packets);
+        const bool warm = seen.busy > warm_drain && seen.batch_squares >= warm_claim * seen.packets;
+        known_.warm_drains += warm && known_.warm_drains < enough_warm_drains ? 1 : 0;
+    }
     if (seen.asked > 0) {
         add_vacation(seen);
         known_.peak_rate = std::max(known_.peak_rate, followed.spin ? 0 : seen.gathered);
@@ -88,6 +99,7 @@ void estimator::learn_traffic(const goal& aim, const plan& followed) noexcept {
     // Without backlogs, this window's rate is the only sign of a peak, and it may be one queue's.
     const double one_queue = known_.backlog_known ? known_.rate / aim.queues : rate;
     known_.peak_rate = std::max(known_.peak_rate * fade(window_.length, peak_half_life), one_queue);
+    known_.outrun *= fade(window_.length, peak_half_life);
     known_.slow_start =
         followed.block ? first_sleep : std::min(2 * known_.slow_start, 1e3 * second);
 }
@@ -121,9 +133,11 @@ double estimator::queueing(const plan& followed) const noexcept {
         return window_.backlog_area / window_.packets - window_.handling() / 2 -
                (followed.spin ? 0 : window_.vacation_wait());
     }
-    // With no backlog to go by: if drains are rare, each one's packets came together.
-    const bool clumps = window_.drains > 0 && known_.drains_per_beat < block_below;
-    return clumps ? std::max(0.0, window_.busy / window_.drains - window_.handling()) / 2 : 0;
+    // With no backlog to go by: a drain that is longer than the rest had packets that came
+    // together.
+    const double usual = window_.busy / std::max({window_.vacations, window_.drains, 1.0});
+    const double clump = window_.drain_squares / std::max(window_.busy, 1.0);
+    return std::max(0.0, clump - (followed.block ? 0 : usual) - window_.handling()) / 2;
 }
 
 void estimator::learn_idleness(const plan& followed) noexcept {

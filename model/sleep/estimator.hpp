@@ -30,9 +30,12 @@ struct estimates {
     double queueing = 0;  ///< The wait beyond what vacations explain.
     double load = 0;      ///< In threads.
 
-    double rate = 0;         ///< Of the last few windows.
-    double recent_rate = 0;  ///< At least that, and it remembers bursts across their pauses.
-    double peak_rate = 0;    ///< On one queue.
+    double rate = 0;               ///< Of the last few windows.
+    double recent_rate = 0;        ///< At least that, and it remembers bursts across their pauses.
+    double peak_rate = 0;          ///< On one queue.
+    double outrun = 0;             ///< As in observation, of late.
+    double least_cost = INFINITY;  ///< Of a packet, ever.
+    unsigned warm_drains = 0;      ///< Those that were long enough to show it.
     double slow_start =
         tuning::first_sleep;  ///< The longest sleep that the traffic has been seen for.
     double silence = 0;       ///< Since the last packet.
@@ -62,6 +65,7 @@ struct window {
     double batch_squares = 0;
     double busy = 0;
     double drains = 0;
+    double drain_squares = 0;
     double packet_cost = 0;  ///< As the last thread that had a packet estimates it.
     double backlog_area = 0;
     double vacations = 0;

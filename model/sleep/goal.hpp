@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "model/sleep/tuning.hpp"
+
 namespace tutti::model {
 
 enum class sleep_rule : std::uint8_t { adaptive, never, fixed };
@@ -12,8 +14,9 @@ struct goal {
     sleep_rule rule = sleep_rule::adaptive;
     double target = 50'000;
     bool p99 = false;      ///< The target is for the 99th percentile, not the mean.
-    double peak_rate = 0;  ///< The least packets a second to guard a ring against.
-    double max_sleep = 0;  ///< 0 for no limit.
+    double peak_rate = 0;  ///< Packets a second that one queue may start at, if the user has said.
+    double link_rate = tuning::assumed_link;  ///< The most that its link can bring.
+    double max_sleep = 0;                     ///< 0 for no limit.
     double fixed_sleep = 50'000;
     unsigned threads = 1;
     unsigned queues = 1;
@@ -33,10 +36,13 @@ struct observation {
     std::int64_t asked = 0;           ///< The sleep before this drain, or 0.
     std::int64_t slept = 0;           ///< How long it really took.
     double gathered = 0;              ///< The rate at which the fullest ring filled meanwhile.
-    std::uint32_t drains = 0;         ///< Drains that found a packet, and ended.
-    bool draining = false;            ///< The report comes from the middle of a drain.
-    bool counted = false;             ///< A device has shown its backlog.
-    bool can_block = false;           ///< Every queue has a descriptor to wait on.
+    std::uint32_t outrun =
+        0;  ///< The deepest backlog of a burst that came faster than it was served.
+    std::uint32_t drains = 0;  ///< Drains that found a packet, and ended.
+    double drain_squares = 0;  ///< The sum of the squares of their lengths.
+    bool draining = false;     ///< The report comes from the middle of a drain.
+    bool counted = false;      ///< A device has shown its backlog.
+    bool can_block = false;    ///< Every queue has a descriptor to wait on.
 };
 
 }  // namespace tutti::model

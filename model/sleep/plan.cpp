@@ -13,13 +13,21 @@ namespace {
 
 using namespace tuning;
 
+/// In threads. Polls that bring little keep any number of threads busy, so the load will not do.
+double work_of(const estimates& known) noexcept {
+    return std::min(known.load, known.rate * known.service);
+}
+
+bool shares_all(const goal& aim, const estimates& known) noexcept {
+    return aim.queues == 1 || work_of(known) > aim.queues;
+}
+
 double sleep_for_mean(const goal& aim, const estimates& known, unsigned awake) noexcept {
     // Packets that come in rare clumps share a few waits, whose mean strays far. Aim lower, so that
     // a second's worth is within the tolerance at two standard deviations.
     const double waits = known.drains_per_second;
-    const bool clumps = waits >= 1 && known.mostly_empty;
-    const double caution =
-        clumps ? std::clamp(tolerance / (1 + 2 / std::sqrt(waits)), 0.75, 1.0) : 1;
+    const double strays = known.mostly_empty ? tolerance / (1 + 2 / std::sqrt(waits)) : 1;
+    const double caution = waits >= 1 ? std::clamp(strays, 0.75, usual_aim) : 1;
     const double left = caution * aim.target - known.handling;
     // Helpers that wake at other times than the owner shorten the wait. One alone hardly can.
     const double queueing = std::max(known.queueing, -left / (awake > 1 ? 2 : 16));
@@ -28,16 +36,18 @@ double sleep_for_mean(const goal& aim, const estimates& known, unsigned awake) n
 
 double sleep_for_p99(const goal& aim, const estimates& known, unsigned awake) noexcept {
     const double queueing = std::max(0.0, known.queueing);
-    // In M/M/N, this is the mean wait of the packets that have to wait. Threads serve a lone queue
-    // together, and any others each alone.
-    const double idle = aim.queues == 1 ? awake - known.load : 1 - known.load / awake;
+    // In M/M/N, this is the mean wait of the packets that have to wait. Shared queues are served by
+    // all who are awake and one called in, and others by their owners.
+    const double idle = shares_all(aim, known)
+                            ? (std::min(awake + 1, aim.threads) - known.load) / aim.queues
+                            : 1 - known.load / awake;
     const double contended = known.service / std::max(idle, 0.1);
     const double tail = std::max(queueing, contended) + known.jitter;
     const double margin = std::max(queueing, p99_margin(aim.target, tail));
     const double left = aim.target - known.handling - margin;
-    // The last of several queues waits for a batch from each other, or else for the whole drain.
-    const double vacation = std::max(left - ((aim.queues - 1) / awake) * known.handling,
-                                     left * (1 - std::min(known.load / awake, 0.9)));
+    // The last of a thread's queues also waits for what the others have gathered.
+    const double others = 1 - 1 / std::ceil(1.0 * aim.queues / awake);
+    const double vacation = left / (1 + others * std::min(known.load / awake, 1.0));
     return (vacation - known.lateness) / dither_p99;
 }
 
@@ -81,7 +91,10 @@ void size_sleep(const goal& aim, const estimates& known, plan& next) noexcept {
             next.limit = cause;
         }
     };
-    cap(guard(aim, known) - known.lateness, sleep_limit::ring_guard);
+    // A ring that does not outlast a late wake-up allows no sleep at all.
+    const double safe = guard(aim, known);
+    cap(safe < 2 * known.lateness ? 0 : safe - known.lateness, sleep_limit::ring_guard);
+    next.probes = safe >= 2 * estimates{}.lateness;
     if (aim.max_sleep > 0) {
         cap(aim.max_sleep, sleep_limit::max_sleep);
     }
@@ -101,7 +114,8 @@ std::int64_t watch(const goal& aim, const estimates& known, const plan& next) no
     const double beat = std::max<double>(next.vacation, shortest_watch_beat);
     const double beats = known.stalls > frequent_stalls ? close_watch_beats : relaxed_watch_beats;
     // A backup that looks when the ring is three quarters full still saves every packet.
-    const double in_time = 1.5 * guard(aim, known) - next.vacation - next.grace;
+    const double rate = std::max(known.peak_rate, watched_rate / second);
+    const double in_time = 1.5 * ring_guard(aim.slots, rate) - next.vacation - next.grace;
     const double wanted =
         next.block ? idle_watch : std::max(2 * beat, std::min(beats * beat, in_time));
     // Backups take turns on a grid of this pitch, which must not move with every plan.
@@ -109,17 +123,21 @@ std::int64_t watch(const goal& aim, const estimates& known, const plan& next) no
     return close_enough ? next.watch : static_cast<std::int64_t>(0.9 * wanted);
 }
 
-/// A sleep makes packets wait for up to a beat by design, so only a longer wait is a call for help.
-/// As queueing uses up the target the beats shorten, and help comes sooner.
+/// A sleep makes packets wait for up to a beat by design, so only a longer wait needs help.
 void size_help(const goal& aim, const estimates& known, plan& next) noexcept {
-    const double beat = next.spin ? std::min<double>(next.vacation, aim.target) : next.vacation;
-    next.call_above = std::max(call_beats * beat, least_ask);
-    next.ask_above = std::max(ask_beats * beat, least_ask);
+    const bool adaptive = aim.rule == sleep_rule::adaptive;
+    const double beat = next.spin ? 0 : next.vacation;
+    const double usual_wait = adaptive ? std::max(beat, aim.target / (aim.p99 ? 2 : 1)) : beat;
+    next.shares_all = shares_all(aim, known);
+    next.helpers = next.shares_all && adaptive ? (next.awake - 1) / aim.queues : 0;
+    next.call_above = call_beats * usual_wait + known.lateness;
+    next.ask_above = std::max(ask_beats * usual_wait, least_ask);
+    next.soon = std::llround(recall_beats * usual_wait);
     // A quarter of the ring is alarming, unless every drain is meant to find that much.
     const double gathered = 1.5 * known.rate / aim.queues * next.vacation;
     next.alarm = 1 + std::clamp(gathered, 0.25 * aim.slots, 0.6 * aim.slots);
-    const double late = std::min(ask_beats * beat, guard(aim, known) / 2);
-    next.grace = check_period + std::llround(next.spin ? 0 : known.lateness + late);
+    const double late = std::min(ask_beats * usual_wait, guard(aim, known) / 2);
+    next.grace = check_period + std::llround(late + (next.spin ? 0 : known.lateness));
 }
 
 }  // namespace
@@ -147,11 +165,12 @@ std::string_view explain(sleep_limit limit) noexcept {
 }
 
 double guard(const goal& aim, const estimates& known) noexcept {
-    // Without a stated peak, any link may start at the assumed one. That alone never shortens the
-    // default beat, however small the ring.
-    const double assumed = assumed_peak * std::min(aim.slots / assumed_slots, 1.0);
-    const double least = aim.peak_rate > 0 ? aim.peak_rate : assumed;
-    return ring_guard(aim.slots, std::max(known.peak_rate, least / second));
+    const double possible = aim.peak_rate > 0 ? aim.peak_rate : aim.link_rate;
+    // A ring overflows under stock DPDK too, at a rate beyond what one thread can serve.
+    const double served = known.warm_drains >= enough_warm_drains ? 1 / known.least_cost : INFINITY;
+    const double peak = std::max(known.peak_rate, std::min(possible / second, served));
+    // A burst that outruns the thread needs some of the ring, even if nobody sleeps.
+    return std::min(ring_guard(aim.slots, peak), (aim.slots - known.outrun) / peak);
 }
 
 plan make_plan(const goal& aim, const estimates& known, const plan& last) noexcept {
@@ -159,7 +178,8 @@ plan make_plan(const goal& aim, const estimates& known, const plan& last) noexce
     next.load = known.load;
     next.blind = !known.backlog_known;
     if (aim.rule == sleep_rule::adaptive) {
-        next.awake = std::min(1 + static_cast<unsigned>(known.load / load_per_thread), aim.threads);
+        next.awake =
+            std::min(1 + static_cast<unsigned>(work_of(known) / load_per_thread), aim.threads);
         size_sleep(aim, known, next);
     } else {
         next.awake = aim.threads;

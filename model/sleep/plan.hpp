@@ -32,6 +32,7 @@ std::string_view explain(sleep_limit limit) noexcept;
 struct plan {
     sleep_limit limit = sleep_limit::target;
     bool spin = false;          ///< Do not sleep at all.
+    bool probes = false;        ///< While it spins, the rings allow for a trial sleep.
     bool block = false;         ///< Wait on the queues' descriptors instead of the clock.
     bool blind = true;          ///< The devices have shown no backlog.
     unsigned awake = 1;         ///< Threads that stay on duty. A call for help may add more.
@@ -40,10 +41,13 @@ struct plan {
     std::int64_t vacation = 0;  ///< The beat: what the mean sleep comes to, with its lateness.
     double load = 0;            ///< In threads.
 
+    bool shares_all = false;  ///< Every queue asks for help all the time.
+    unsigned helpers = 0;     ///< That each queue then calls when its owner wakes.
     double call_above = 0;    ///< A thread with more work waiting calls another on duty.
     double ask_above = 0;     ///< A queue with more work waiting asks for help.
     std::uint32_t alarm = 0;  ///< A ring that is fuller does both.
     std::int64_t grace = 0;   ///< A thread that is later than this loses its queues.
+    std::int64_t soon = 0;    ///< Help that is needed again within this time is kept for longer.
     std::int64_t watch = 0;   ///< The longest time between two looks by the backups.
 };
 

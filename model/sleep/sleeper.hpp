@@ -29,7 +29,7 @@ public:
             blocked_ = true;
             return {.what = step::kind::block, .until = now + tuning::longest_block};
         }
-        if (wanted.spin && !probe_due(now)) {
+        if (wanted.spin && !(wanted.probes && probe_due(now))) {
             return {};
         }
         began_ = now;
@@ -68,7 +68,7 @@ private:
 
     /// Now and then a spinner sleeps, to learn whether the machine still wakes it as late.
     bool probe_due(std::int64_t now) noexcept {
-        if (aim_.rule != sleep_rule::adaptive || now - probed_at_ < probe_gap_) {
+        if (now - probed_at_ < probe_gap_) {
             return false;
         }
         probed_at_ = now;

@@ -33,10 +33,14 @@ inline constexpr double least_wait = 0.05;
 // At first, and after a block, sleeps start here and double with each window. [the suite `silence`]
 inline constexpr double first_sleep = 125 * us;
 
-// Packets a second that a link may start at, if no peak is stated. A ring counts as at least this
-// large, or the assumption alone would shorten the default beat. [the suite `silence`]
-inline constexpr double assumed_peak = 1e6;
-inline constexpr double assumed_slots = 256;
+// A link of unknown speed is taken for one of 10 Gbit/s. [the suite `silence`]
+inline constexpr double assumed_link = 14.88e6;
+
+// What one thread can serve is believed only after some drains of this length, in claims of this
+// size. A lone cold packet overstates its cost. [a_program_that_is_slow_sleeps_for_longer]
+inline constexpr double warm_drain = 32 * us;
+inline constexpr unsigned warm_claim = 8;
+inline constexpr unsigned enough_warm_drains = 4;
 
 // A peak is remembered across the pauses of bursty traffic. [guards_the_ring_before_the_target...]
 inline constexpr double peak_half_life = 5 * second;
@@ -89,6 +93,7 @@ inline constexpr double relaxed_watch_beats = 64;
 inline constexpr double close_watch_beats = 4;
 inline constexpr double stall_half_life = 100 * ms;
 inline constexpr double frequent_stalls = 4;
+inline constexpr double watched_rate = 1e6;  // At the least, they look in time for this.
 inline constexpr double shortest_watch_beat = 50 * us;
 inline constexpr double idle_watch = 250 * ms;  // While the owner is blocked.
 
@@ -98,6 +103,9 @@ inline constexpr double sure_after = 50 * ms;
 // After a silence this long, the traffic that comes next is not taken to be like the last.
 // [remembers_slow_packets_across_a_pause_but_not_a_silence]
 inline constexpr double longest_pause = 1 * second;
+
+// The share of the target that the plan aims at, so that what it cannot see seldom takes it over.
+inline constexpr double usual_aim = 0.95;
 
 // Latency within this factor meets the target. The verdict covers about the last 20 s.
 inline constexpr double tolerance = 1.1;
@@ -126,6 +134,5 @@ inline constexpr double little_work = 2 * us;
 inline constexpr std::int64_t endless_drain = 100;
 
 inline constexpr std::uint32_t usual_burst = 32;  // Most PMDs give no more at once.
-inline constexpr std::uint32_t largest_claim = 256;
 
 }  // namespace tutti::model::tuning

@@ -18,11 +18,12 @@ enum class delay : std::uint8_t {
     load,     ///< A backlog that the threads could not clear.
 };
 
-struct verdict {
+struct alignas(8) verdict {
     sleep_limit usual_limit = sleep_limit::target;
     bool target_met = true;
     delay cause = delay::wakeups;
     bool out_of_reach = false;  ///< Threads spin, because no sleep can meet the target.
+    bool guarded = false;       ///< The ring guard has long been cutting the sleeps short.
 };
 
 class judge {
@@ -33,6 +34,7 @@ public:
         const bool unbroken = closed.packets > 0 && closed.drains + closed.vacations == 0;
         const sleep_limit limit = unbroken ? sleep_limit::load : followed.limit;
         watch_spinning(limit, closed.length);
+        guarded_for_ = limit == sleep_limit::ring_guard ? guarded_for_ + closed.length : 0;
 
         const double kept = fade(closed.length, tuning::verdict_half_life);
         std::ranges::for_each(by_limit_, [&](double& votes) { votes *= kept; });
@@ -48,11 +50,14 @@ public:
     [[nodiscard]] verdict current(const goal& aim, const plan& now) const noexcept {
         const auto* const usual = std::ranges::max_element(by_limit_);
         const double late = late_[0] + late_[1] + late_[2];
-        return {.usual_limit =
-                    *usual > 0 ? static_cast<sleep_limit>(usual - by_limit_.data()) : now.limit,
-                .target_met = late <= (aim.p99 ? 0.01 : 0.5) * (late + on_time_),
-                .cause = static_cast<delay>(std::ranges::max_element(late_) - late_.data()),
-                .out_of_reach = out_of_reach_ || aim.target < tuning::shortest_sleep / 2};
+        return {
+            .usual_limit =
+                *usual > 0 ? static_cast<sleep_limit>(usual - by_limit_.data()) : now.limit,
+            .target_met = late <= (aim.p99 ? 0.01 : 0.5) * (late + on_time_),
+            .cause = static_cast<delay>(std::ranges::max_element(late_) - late_.data()),
+            .out_of_reach =
+                out_of_reach_ ||
+                aim.target<tuning::shortest_sleep / 2, .guarded = guarded_for_> tuning::sure_after};
     }
 
 private:
@@ -90,6 +95,7 @@ private:
     std::array<double, 3> late_{};  // By delay.
     double on_time_ = 0;
     bool out_of_reach_ = false;
+    double guarded_for_ = 0;
     double contrary_ = 0;  // For how long the plan has said otherwise.
 };
 

@@ -69,7 +69,10 @@ TEST(hand_off, its_wait_comes_off_the_target_by_up_to_half) {
         for (int hand_off = 0; hand_off < 2'000; ++hand_off) {
             shared.waited(wait, 32);
         }
-        pacer{shared}.pace(0);  // The policy plans anew when it hears of a drain.
+        pacer own{shared};
+        while (own.next()) {
+            own.pace(0);  // The plan is made anew at the end of a drain.
+        }
         return std::chrono::duration<double>{shared.status().beat}.count();
     };
     const double half = beat_after(30us, 0us);

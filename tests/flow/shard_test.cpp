@@ -156,7 +156,8 @@ TEST_P(either_mode, a_stop_serves_all_that_was_claimed) {
 
 TEST_P(either_mode, what_is_left_when_the_workers_end_is_counted) {
     rx_queue* queue = source();
-    team all{{.sources = {queue}, .threads = 2, .burst = 4, .by_flow = by_flow}};
+    team all{
+        {.sources = {queue}, .threads = 2, .burst = 4, .by_flow = by_flow, .fair_shares = false}};
     all.launch([](worker& self) { self.consume(self.receive().packets); });
     EXPECT_GT(all.counters().stopped, 0U);
     EXPECT_EQ(all.counters().received + all.counters().stopped, queue->claimed());
@@ -231,7 +232,8 @@ TEST_F(shards, a_worker_that_flushes_lets_its_shard_go) {
     team all{{.sources = {source(200)},
               .threads = 2,
               .burst = 8,
-              .by_flow = shard_options{.shards = 1}}};
+              .by_flow = shard_options{.shards = 1},
+              .fair_shares = false}};
     worker first{all};
     worker second{all};
     first.consume(first.receive().packets);

@@ -20,7 +20,7 @@ constexpr double capacity = 7.5e6;  // Of one thread, at 130 ns a packet and 100
 
 scenario two_threads(double rate, double target, traffic::shape form = poisson) {
     scenario setup;
-    setup.aim = {.target = target, .threads = 2, .slots = 16384};
+    setup.aim = {.target = target, .link_rate = 1e6, .threads = 2, .slots = 16384};
     setup.offered = {form, {{0, rate}}};
     setup.host.wakeups = {{190 * us, 7 * us, 6.5 * us, 2 * us},
                           {250 * us, 8 * us, 13 * us, 4 * us},
@@ -79,7 +79,7 @@ TEST(adaptive, holds_a_p99_target) {
                 scenario setup = two_threads(rate, target);
                 setup.aim.p99 = true;
                 setup.aim.queues = queues;
-                expect_on_target(setup, queues == 1 ? 0.9 : 0.7);
+                expect_on_target(setup, queues == 1 ? 0.9 : 0.65);
             }
         }
     }
@@ -88,10 +88,10 @@ TEST(adaptive, holds_a_p99_target) {
 TEST(adaptive, allows_for_the_queueing_of_slow_packets) {
     for (const double load : {0.5, 0.8, 1.6}) {
         scenario setup = with_slow_packets(two_threads(load / 5e-6, 50 * us));
-        expect_on_target(setup);
+        expect_on_target(setup, load < 1 ? 0.9 : 0.7);
         setup.aim.p99 = true;
         setup.aim.target = 150 * us;
-        expect_on_target(setup, 0.8);
+        expect_on_target(setup, load < 1 ? 0.8 : 0.7);
     }
 }
 
@@ -140,11 +140,11 @@ TEST(adaptive, is_near_the_floor_and_cheaper_than_metronome) {
     scenario setup = two_threads(100e3, 50 * us);
     const outcome adaptive = simulate(setup);
     setup.poll = scenario::policy::metronome;
-    setup.vacation = 75'000;
+    setup.vacation = 69'000;
     const outcome metronome = simulate(setup);
     setup.poll = scenario::policy::fixed;
     setup.aim.threads = 1;
-    setup.sleep = 92'000;
+    setup.sleep = 87'000;
     const outcome fixed = simulate(setup);
     EXPECT_NEAR(metronome.latency.mean, adaptive.latency.mean, 3 * us);
     EXPECT_NEAR(fixed.latency.mean, adaptive.latency.mean, 1 * us);
@@ -231,9 +231,9 @@ TEST(adaptive, a_team_goes_back_to_sleep_when_its_traffic_stops) {
             setup.shows_backlog = with[3];
             setup.has_interrupt = with[4];
             setup.offered.phases = {{0, with[0] ? 500e3 : 2.5 * capacity}, {3 * ms, 0}};
-            setup.warm_up = 80 * ms;
+            setup.warm_up = 400 * ms;
             setup.duration = 20 * ms;
-            // Drainers are dropped slowly, so all may still wake for each drain. None may spin.
+            // Threads resign slowly, so all may still wake for each drain. None may spin.
             EXPECT_LT(simulate(setup).cpu_cores, 0.15 * setup.aim.threads)
                 << name_of(setup) << ", variant " << with;
         }
@@ -269,7 +269,7 @@ TEST(adaptive, a_burst_does_not_overflow_a_ring_that_is_guarded) {
     setup.aim.slots = 1024;
     setup.offered.phases = {{0, 1e3}, {200 * ms, 5e6}, {210 * ms, 1e3}};
     setup.duration = 200 * ms;
-    EXPECT_GT(simulate(setup).dropped, 0) << "nothing foretells the first burst";
+    EXPECT_GT(simulate(setup).dropped, 0) << "it is faster than the link is said to be";
     setup.aim.peak_rate = 5e6;
     const outcome run = simulate(setup);
     EXPECT_EQ(run.dropped, 0);

@@ -12,7 +12,12 @@ constexpr std::int64_t ms = 1'000'000;
 
 /// One thread that follows the plan, under a steady flow of packets.
 struct rig {
-    explicit rig(const goal& aim) : control{aim} {}
+    explicit rig(const goal& aim) : control{on_a_slow_link(aim)} {}
+
+    static goal on_a_slow_link(goal aim) {
+        aim.link_rate = 1e6;
+        return aim;
+    }
 
     void beat(std::int64_t late) {
         const std::int64_t asked = control.current().sleep;
@@ -53,7 +58,7 @@ TEST(controller, sleeps_less_by_as_much_as_the_kernel_is_late) {
     for (const std::int64_t lateness : {2 * us, 10 * us, 60 * us}) {
         rig test{{}};
         test.lateness = lateness;
-        EXPECT_NEAR(test.run(50 * ms).sleep + lateness, 100 * us, 3 * us);
+        EXPECT_NEAR(test.run(50 * ms).sleep + lateness, 95 * us, 3 * us);
         EXPECT_EQ(test.control.current().limit, sleep_limit::target);
     }
 }
@@ -161,7 +166,7 @@ TEST(controller, takes_a_new_target_at_once) {
     rig test{{}};
     test.run(50 * ms);
     test.control.set_target(200 * us, false);
-    EXPECT_NEAR(test.control.current().vacation, 400 * us, 10 * us);
+    EXPECT_NEAR(test.control.current().vacation, 380 * us, 10 * us);
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ claim_size after_packets_of(std::int64_t ns) {
 std::uint32_t size_at_backlog(std::int64_t packet_ns, std::uint32_t backlog) {
     claim_size size = after_packets_of(packet_ns);
     size.finished(1, false);
-    return size.next(32, [=] { return backlog; });
+    return std::min(32U, size.next([=] { return backlog; }));
 }
 
 TEST(claim_size, grows_with_the_backlog_and_with_cheaper_packets) {
@@ -113,7 +113,7 @@ TEST(claim_size, grows_with_the_backlog_and_with_cheaper_packets) {
 
 TEST(claim_size, shrugs_off_being_descheduled) {
     claim_size size{2};
-    const auto next = [&] { return size.next(32, [] { return 0; }); };
+    const auto next = [&] { return std::min(32U, size.next([] { return 0U; })); };
     for (int i = 0; i < 200; ++i) {
         size.timed(300 + 20 * next(), 1, next());
     }

@@ -47,6 +47,7 @@ inline drawn_scenario draw_scenario(std::uint64_t seed) {
     };
     const double load = one_of({0.0002, 0.002, 0.02, 0.2, 0.6, 0.6 * setup.aim.threads});
     const double rate = std::min(load / (work + 35) * 1e9, 8e6);
+    setup.aim.link_rate = std::max(1e6, rate / setup.aim.queues);
     using enum traffic::shape;
     setup.offered = {one_of({poisson, poisson, constant, burst}), {{0, rate}}};
     setup.warm_up = 50e6;

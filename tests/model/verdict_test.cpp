@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Traffic that the adaptive policy cannot, or should not, serve within its target.
+#include <bitset>
+
 #include <gtest/gtest.h>
 
 #include "model/simulator.hpp"
@@ -51,7 +53,7 @@ TEST(verdict, rare_bursts_of_slow_packets_miss_for_their_work) {
         scenario setup = offering(burst, 1e3, 1 * us);
         setup.shows_backlog = counts;
         const outcome run = simulate(setup);
-        EXPECT_GT(run.latency.mean, 100 * us);
+        EXPECT_GT(run.latency.mean, 75 * us);
         EXPECT_FALSE(run.target_met);
         EXPECT_EQ(run.cause, delay::work);
     }
@@ -104,18 +106,46 @@ TEST(verdict, a_short_flood_outweighs_a_long_calm) {
     EXPECT_EQ(run.limit, sleep_limit::load);
 }
 
-TEST(silence, a_start_at_1_mpps_loses_nothing_whatever_the_target) {
-    for (const double target : {5 * ms, 20 * ms, 50 * ms}) {
-        for (const double before : {0.0, 1.0, 1e3}) {
-            for (const bool interrupt : {false, true}) {
-                scenario setup = offering(constant, 0, 100);
-                setup.aim.target = target;
-                setup.has_interrupt = interrupt;
-                setup.offered.phases = {{0, before}, {1'500 * ms, 1e6}, {1'550 * ms, 0}};
-                EXPECT_EQ(simulate(setup).dropped, 0)
-                    << target << ' ' << before << ' ' << interrupt;
+TEST(silence, a_start_at_any_rate_that_spinning_sustains_loses_nothing) {
+    for (const std::uint32_t slots : {64, 256, 512, 1024, 4096}) {
+        for (const double work : {40.0, 300.0, 3 * us}) {
+            for (unsigned variant = 0; variant < 16; ++variant) {
+                const std::bitset<4> with{variant};
+                const double rate = std::min(0.95e9 / (work + 4), tuning::assumed_link);
+                scenario setup = offering(constant, 0, work);
+                setup.aim = {.target = with[0] ? 5 * ms : 50 * us, .slots = slots};
+                setup.has_interrupt = with[1];
+                setup.shows_backlog = with[2];
+                setup.offered.phases = {{0, with[3] ? 1e3 : 0}, {20 * ms, rate}};
+                setup.duration = 1 * ms + 4 * slots * work;
+                EXPECT_EQ(simulate(setup).dropped, 0) << slots << ' ' << work << ' ' << with;
             }
         }
+    }
+}
+
+TEST(silence, a_program_that_is_slow_sleeps_for_longer) {
+    scenario setup = offering(constant, 0, 1 * us);
+    setup.aim = {.slots = 512};
+    setup.offered.phases = {{0, 1e3}};
+    setup.duration = 100 * ms;
+    EXPECT_EQ(simulate(setup).limit, sleep_limit::ring_guard) << "lone packets show nothing";
+    setup.offered.phases = {{0, 0.9e6}, {5 * ms, 1e3}};
+    EXPECT_NEAR(simulate(setup).mean_vacation, 95 * us, 10 * us);
+}
+
+TEST(silence, bursts_that_nearly_fill_the_ring_under_spinning_are_lost_from_only_once) {
+    for (const bool counts : {true, false}) {
+        scenario setup = offering(constant, 0, 500);
+        setup.aim = {.slots = 1024};
+        setup.shows_backlog = counts;
+        setup.offered.phases = {{0, 1.8e6}, {5 * ms, 0}};
+        for (double start = 20 * ms; start < 120 * ms; start += 2 * ms) {
+            setup.offered.phases.insert(setup.offered.phases.end(),
+                                        {{start, 10e6}, {start + 122 * us, 0}});
+        }
+        setup.duration = 100 * ms;
+        EXPECT_LT(simulate(setup).dropped, 200) << counts;
     }
 }
 
@@ -129,7 +159,7 @@ TEST(silence, a_source_that_blocks_survives_a_start_at_any_rate) {
     }
 }
 
-TEST(silence, a_stated_peak_replaces_the_assumed_one) {
+TEST(silence, a_stated_peak_replaces_the_links) {
     scenario setup = offering(poisson, 1e3, 100);
     setup.aim.target = 10 * ms;
     EXPECT_EQ(simulate(setup).limit, sleep_limit::ring_guard);

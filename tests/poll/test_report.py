@@ -40,4 +40,4 @@ def test_a_loss_during_a_sleep_is_said_once_with_its_remedies(fwd):
     done = fwd.run(*TRAFFIC, "--poll", "adaptive", "--target", "20ms", "--peak-rate", "1",
                    "--ring", "64", "--synth", "burst")
     (line,) = [line for line in done.stderr.splitlines() if "packets were lost" in line]
-    assert "--peak-rate" in line and "--ring" in line
+    assert "more slots" in line and "higher peak rate" in line
