@@ -181,8 +181,15 @@ void read_sharing(const reader& in, options& out) {
     }
 }
 
-void read_flows(const reader& in, options& out) {
-    in.only_if(out.synth.has_value(), {"--zipf", "--tunnel"}, "with --synth");
+void read_generated_flows(const reader& in, options& out) {
+    in.only_if(out.synth.has_value(), {"--zipf", "--heavy", "--tunnel"}, "with --synth");
+    in.only_if(in.has("--heavy"), {"--heavy-share", "--dwell"}, "with --heavy");
+    if (in.has("--heavy")) {
+        out.synth->heavy = {
+            .flows = static_cast<std::uint32_t>(in.count("--heavy", 1, 64)),
+            .share = app::parse_number("--heavy-share", in.text("--heavy-share"), 0.01, 0.99),
+            .dwell = in.time("--dwell")};
+    }
     if (in.has("--tunnel")) {
         out.synth->tunnel = in.choice<synth_tunnel>(
             "--tunnel", {{"vxlan", synth_tunnel::vxlan}, {"gtp-u", synth_tunnel::gtp_u}});
@@ -193,6 +200,9 @@ void read_flows(const reader& in, options& out) {
             out.synth->weights.push_back(std::pow(rank, -out.zipf));
         }
     }
+}
+
+void read_by_flow(const reader& in, options& out) {
     in.only_if(in.has("--by-flow"), {"--shards", "--flow-key", "--shard-full"}, "with --by-flow");
     in.only_if(out.share == sharing::corec, {"--by-flow"}, "with --share corec");
     in.only_if(!out.ordered && !out.ramp, {"--by-flow"}, "without --ordered or --poll ramp");
@@ -323,7 +333,8 @@ std::optional<options> parse_options(std::vector<std::string> arguments) {
     read_devices(in, out);
     read_sharing(in, out);
     read_polling(in, out);
-    read_flows(in, out);
+    read_generated_flows(in, out);
+    read_by_flow(in, out);
     read_outputs(in, out);
     read_mode(in, out);
     out.work = app::work::parse(in.text("--work"));

@@ -71,6 +71,8 @@ json config_of(forwarder& run) {
     if (wanted.synth) {
         as_number("flows", wanted.synth->flows);
         as_number("zipf", wanted.zipf);
+        as_number("heavy", wanted.synth->heavy.flows);
+        as_number("heavy_share", wanted.synth->heavy.share);
         as_number("size", wanted.synth->frame_bytes);
     }
     if (wanted.stats_period) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <sstream>
 
 #include <tutti/error.hpp>
 
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::int64_t burst_packets = 256;
 constexpr std::int64_t burst_gap_ns = 100;
+constexpr double worth_counting = 64;     // Fewer packets are as quickly generated.
 constexpr double far_future_ns = 0x1p61;  // 73 years: a cap that keeps due times from overflowing.
 
 /// How many times their mean rate `gaps` exponential gaps in a row may show, once in a billion. The
@@ -24,6 +26,29 @@ constexpr double far_future_ns = 0x1p61;  // 73 years: a cap that keeps due time
 double poisson_excess(double gaps) noexcept {
     constexpr double chance = 1e-9;
     return gaps / std::exp((std::log(chance) + std::lgamma(gaps + 1)) / gaps);
+}
+
+void validate_heavy(const synth_options& synth, const replay_options& options) {
+    const heavy_traffic& heavy = synth.heavy;
+    const double dwell_s = std::chrono::duration<double>{heavy.dwell}.count();
+    std::ostringstream fault;
+    if (heavy.flows > heavy_rota::max_flows) {
+        fault << heavy.flows << " heavy flows is above the limit of " << heavy_rota::max_flows
+              << "; try 2";
+    } else if (!(heavy.share > 0 && heavy.share <= 0.99)) {
+        fault << "a share of " << heavy.share
+              << " for heavy flows must be above 0 and at most 0.99; try 0.6";
+    } else if (options.saturate || synth.pattern != arrivals::poisson) {
+        fault << "heavy flows come and go only in Poisson traffic that has a rate; "
+                 "ask for that, or skew the flows by fixed weights";
+    } else if (dwell_s * options.rate * heavy.share < heavy.flows || dwell_s > 86400) {
+        fault << "a heavy flow that lasts " << dwell_s << " s is outside "
+              << heavy.flows / (options.rate * heavy.share)
+              << " s, the gap between its packets, to a day; change the dwell or the rate";
+    } else {
+        return;
+    }
+    throw config_error(fault.str());
 }
 
 }  // namespace
@@ -47,13 +72,14 @@ void synth_feed::validate(const synth_options& synth, const replay_options& opti
                            " bytes is outside 60 to " + std::to_string(longest) +
                            "; try 64 or 1514");
     }
-    if (options.saturate) {
-        return;
-    }
-    if (options.rate == 0) {
+    if (!options.saturate && options.rate == 0) {
         throw config_error("a rate of 0 generates nothing; give a rate, or saturate the queue");
     }
-    if (synth.pattern == arrivals::burst && options.rate * burst_gap_ns > 1e9) {
+    if (synth.heavy.flows > 0) {
+        validate_heavy(synth, options);
+    }
+    if (!options.saturate && synth.pattern == arrivals::burst &&
+        options.rate * burst_gap_ns > 1e9) {
         throw config_error(
             "a mean rate of " + std::to_string(std::llround(options.rate)) +
             " is above the 10M of a burst itself; use a lower one, or constant arrivals");
@@ -80,6 +106,8 @@ std::vector<synth_feed> synth_feed::make(const synth_options& synth,
         one.all_turns_ = place;
         if (!one.turns_.empty()) {
             one.total_ = options.count > 0 ? one.own_before(options.count) : UINT64_MAX;
+            one.heavy_ = {synth, place};
+            one.mix();
             one.schedule();
         }
     }
@@ -94,6 +122,7 @@ synth_feed::synth_feed(const synth_options& synth, const replay_options& options
       pattern_{synth.pattern},
       timed_{!options.saturate},
       gap_ns_{timed_ ? 1e9 / options.rate : 0},
+      heavy_share_{synth.heavy.flows > 0 ? synth.heavy.share : 0},
       // Every queue sees the same bursts, but has Poisson arrivals of its own.
       at_{random_bits{random_bits{synth.seed}() + (pattern_ == arrivals::poisson ? queue : 0)}} {}
 
@@ -111,8 +140,7 @@ std::uint32_t synth_feed::next(std::span<scheduled> out) noexcept {
         return out.size();
     }
     for (scheduled& packet : out) {
-        const std::uint32_t index =
-            pattern_ == arrivals::poisson ? at_.random.below(turns_.size()) : at_.turn;
+        const std::uint32_t index = pattern_ == arrivals::poisson ? random_turn() : at_.turn;
         packet = {at_.due_ns, number() * max_flows + turns_[index].flow};
         step();
     }
@@ -139,30 +167,37 @@ void synth_feed::take_in_turn(std::span<scheduled> out) noexcept {
 /// Counts the packets in a long stretch instead of generating them, so that an offered rate far
 /// past the receivers' costs them nothing.
 std::uint64_t synth_feed::skip_before(std::int64_t ns) noexcept {
-    constexpr double worth_counting = 64;
     const std::uint64_t from = at_.given;
     const double expected =
         static_cast<double>(ns - at_.due_ns) / gap_ns_ * turns_.size() / all_turns_;
     if (!ended() && expected > worth_counting && pattern_ == arrivals::constant) {
         seek(own_before(static_cast<std::uint64_t>(static_cast<double>(ns) / gap_ns_)));
-    } else if (!ended() && expected > worth_counting && pattern_ == arrivals::poisson) {
-        at_.arrival = {ns};
-        seek(from + 1 + std::poisson_distribution<std::uint64_t>{expected}(at_.random));
     }
     while (!ended() && at_.due_ns < ns) {
-        step();
+        pattern_ == arrivals::poisson ? skip_poisson_toward(ns) : step();
     }
     return at_.given - from;
+}
+
+/// It counts no further than the next change of rate.
+void synth_feed::skip_poisson_toward(std::int64_t ns) noexcept {
+    const std::int64_t until_ns = std::min(ns, mix_.until_ns);
+    const double expected = static_cast<double>(until_ns - at_.due_ns) / mix_.gap_ns;
+    if (expected <= worth_counting) {
+        return step();
+    }
+    at_.arrival = {until_ns};
+    seek(at_.given + 1 + std::poisson_distribution<std::uint64_t>{expected}(at_.random));
 }
 
 double synth_feed::peak_rate(std::uint32_t packets) const noexcept {
     const double mean = 1e9 / gap_ns_;
     const double in_burst = 1e9 / burst_gap_ns;
     const std::uint32_t bursts = packets / burst_packets;
+    const double own = static_cast<double>(std::max<std::size_t>(turns_.size(), 1)) / all_turns_;
     switch (pattern_) {
-        case arrivals::poisson:
-            return mean * std::max<std::size_t>(turns_.size(), 1) / all_turns_ *
-                   poisson_excess(packets);
+        case arrivals::poisson:  // Every heavy flow may be on this queue at once.
+            return mean * std::lerp(own, 1.0, heavy_share_) * poisson_excess(packets);
         case arrivals::burst:
             return bursts < 2 ? in_burst : std::min(in_burst, mean * poisson_excess(bursts - 1));
         case arrivals::constant:
@@ -203,12 +238,47 @@ void synth_feed::schedule() noexcept {
                 std::min(static_cast<double>(number()) * gap_ns_, far_future_ns));
             break;
         case arrivals::poisson:
-            at_.arrival.advance(at_.random.exponential(gap_ns_ * all_turns_ / turns_.size()));
-            at_.due_ns = at_.arrival.ns;
+            at_.due_ns = poisson_due_ns();
             break;
         case arrivals::burst:
             at_.due_ns = burst_due_ns();
             break;
+    }
+}
+
+void synth_feed::mix() noexcept {
+    mix_.heavies = 0;
+    for (const heavy_rota::flow& heavy : heavy_.flows()) {
+        const std::uint64_t index = own_before(heavy.place);
+        if (index < turns_.size() && turns_[index].place == heavy.place) {
+            mix_.heavy_turns[mix_.heavies++] = index;
+        }
+    }
+    // Both are measured in turns of the round.
+    const double heavy =
+        mix_.heavies == 0 ? 0 : heavy_share_ * all_turns_ * mix_.heavies / heavy_.flows().size();
+    const double all = heavy + (1 - heavy_share_) * turns_.size();
+    mix_.until_ns = heavy_.next_change_ns();
+    mix_.gap_ns = gap_ns_ * all_turns_ / all;
+    mix_.heavy_part = heavy / all;
+}
+
+inline std::uint32_t synth_feed::random_turn() noexcept {
+    return mix_.heavies > 0 && at_.random.uniform() <= mix_.heavy_part
+               ? mix_.heavy_turns[at_.random.below(mix_.heavies)]
+               : at_.random.below(turns_.size());
+}
+
+/// Poisson arrivals have no memory, so a gap that spans a change of rate is drawn again from there.
+std::int64_t synth_feed::poisson_due_ns() noexcept {
+    for (;;) {
+        at_.arrival.advance(at_.random.exponential(mix_.gap_ns));
+        if (at_.arrival.ns < mix_.until_ns) [[likely]] {
+            return at_.arrival.ns;
+        }
+        at_.arrival = {mix_.until_ns};
+        heavy_.change();
+        mix();
     }
 }
 

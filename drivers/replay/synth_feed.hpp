@@ -11,6 +11,7 @@
 #include <tutti/replay.hpp>
 
 #include "drivers/replay/feed.hpp"
+#include "drivers/replay/synth_heavy.hpp"
 #include "lib/ring/sync.hpp"
 #include "model/random.hpp"
 
@@ -19,6 +20,7 @@ namespace tutti::replay {
 /// One queue's part of the traffic. The flows take turns in a round that repeats, so a queue finds
 /// its own packets without generating the others'. Poisson traffic instead picks among the queue's
 /// turns at random, at the queue's share of the rate: a split Poisson stream is exactly that.
+/// Heavy flows add to that share for as long as they are on the queue.
 class synth_feed {
 public:
     /// One feed for each queue. Throws config_error.
@@ -30,8 +32,11 @@ public:
     void close(std::span<scheduled> /*packets*/) const noexcept {}
     [[nodiscard]] double peak_rate(std::uint32_t packets) const noexcept;
 
+    /// An index into this queue's flows.
+    static std::uint32_t flow_of(std::uint64_t token) noexcept { return token & (max_flows - 1); }
+
     [[nodiscard]] frame open(std::uint64_t token) const noexcept {
-        const std::uint32_t flow = token & (max_flows - 1);
+        const std::uint32_t flow = flow_of(token);
         const std::span start{&starts_[std::size_t{flow} * start_bytes_], start_bytes_};
         return {start, frame_bytes_, hashes_[flow], verdict::carry};
     }
@@ -72,6 +77,16 @@ private:
         std::int64_t burst_start_ns = 0;
     };
 
+    /// What the queue's Poisson traffic is made of, until a heavy flow next changes. Only the
+    /// refiller touches it.
+    struct mixture {
+        std::int64_t until_ns = INT64_MAX;
+        double gap_ns = 0;          // The mean, on this queue.
+        double heavy_part = 0;      // Of this queue's packets.
+        std::uint32_t heavies = 0;  // The heavy flows that are on this queue.
+        std::array<std::uint32_t, heavy_rota::max_flows> heavy_turns{};
+    };
+
     synth_feed(const synth_options& synth, const replay_options& options, std::uint16_t queue);
 
     static void validate(const synth_options& synth, const replay_options& options);
@@ -83,6 +98,10 @@ private:
     void take_in_turn(std::span<scheduled> out) noexcept;
     void seek(std::uint64_t given) noexcept;
     void schedule() noexcept;
+    void mix() noexcept;
+    std::uint32_t random_turn() noexcept;
+    std::int64_t poisson_due_ns() noexcept;
+    void skip_poisson_toward(std::int64_t ns) noexcept;
     std::int64_t burst_due_ns() noexcept;
 
     std::vector<turn> turns_;        // This queue's, in order.
@@ -95,8 +114,11 @@ private:
     arrivals pattern_;
     bool timed_;
     double gap_ns_;  // The mean, over all queues.
+    double heavy_share_;
     std::uint64_t total_ = 0;
     cursor at_;
+    mixture mix_;
+    heavy_rota heavy_;
 };
 
 static_assert(feed<synth_feed>);

@@ -104,6 +104,17 @@ enum class arrivals {
 /// One tunnel around every flow, with one outer 5-tuple. So RSS puts them all on one queue.
 enum class synth_tunnel { none, vxlan, gtp_u };
 
+/// Heavy flows that come and go, while the total rate stays the same. When one ends, the flow of a
+/// packet picked at random takes its place, on whichever queue that is. They need Poisson arrivals
+/// at a rate.
+struct heavy_traffic {
+    std::uint32_t flows = 0;  ///< At any one time, up to 64.
+    double share = 0.6;       ///< Of all the packets, which they split evenly. Up to 0.99.
+
+    /// How long each lasts, give or take a half.
+    std::chrono::nanoseconds dwell = std::chrono::milliseconds{5};
+};
+
 struct synth_options {
     arrivals pattern = arrivals::poisson;
     std::uint32_t flows = 1024;
@@ -113,6 +124,8 @@ struct synth_options {
 
     /// Each flow's share of the packets, if they are not even. Flow n is on queue n mod `queues`.
     std::vector<double> weights;
+
+    heavy_traffic heavy;
 };
 
 /// Each returns a stopped device that only receives.

@@ -69,6 +69,15 @@ def test_zipf_flows_load_one_shard_most(fwd: Forwarder) -> None:
     assert report["config"]["zipf"] == 2
 
 
+@pytest.mark.parametrize("dwell, stays", [("60s", True), ("1ms", False)])
+def test_a_heavy_flow_loads_one_shard_until_it_ends(fwd: Forwarder, dwell: str,
+                                                    stays: bool) -> None:
+    report = fwd.report("--synth", "poisson", "--rate", "40k", "--count", 4000, "--heavy", 1,
+                        "--heavy-share", 0.9, "--dwell", dwell, "--by-flow", "balanced")
+    assert (max(shard["packets"] for shard in report["shards"]) > 0.85 * 4000) == stays
+    assert [report["config"][key] for key in ("heavy", "heavy_share", "dwell")] == [1, 0.9, dwell]
+
+
 @pytest.mark.parametrize("full", ["pause", "drop"])
 def test_an_elephant_pauses_claims_or_is_dropped_and_counted(fwd: Forwarder, full: str) -> None:
     report = fwd.report(*FULL, "--flows", 1, "--duration", "300ms", "--work", "fixed:20us",
