@@ -29,6 +29,8 @@ benchmark('flows', executable('bench-flows', 'flows/dpdk_peers.cpp', 'flows/main
 executable('bench-flow-scaling', 'flows/scaling.cpp', shard_simulator, include_directories: includes)
 
 benchmark('moving',
-          executable('bench-moving', 'moving/contenders.cpp', 'moving/main.cpp', 'moving/traffic.cpp',
+          executable('bench-moving', 'moving/contenders.cpp', 'moving/main.cpp',
+                     'moving/simulated.cpp', 'moving/traffic.cpp',
                      cpp_args: '-DALLOW_EXPERIMENTAL_API',  # For rte_event_maintain, in DPDK 22.11.
-                     dependencies: [gbench, tutti_private, quiet_eal, cli11]), timeout: 300)
+                     dependencies: [gbench, tutti_private, quiet_eal, cli11, json, simulator]),
+          timeout: 300)

@@ -4,21 +4,21 @@
 #include <algorithm>
 #include <numeric>
 
+#include <tutti/error.hpp>
+
 #include "drivers/replay/port.hpp"
-#include "model/random.hpp"
+#include "drivers/replay/synth_feed.hpp"
 
 namespace tutti::bench {
 namespace {
 
-constexpr double heavy_share = 0.3;
-constexpr double history_ns = 100e6;  // The longest period of a rebalancer.
-constexpr std::int64_t lead_in_ns = 5'000'000;
-constexpr std::uint32_t ring_slots = 16384;  // An overload shows as a wait, and rarely as a loss.
+constexpr std::int64_t history_ns = 100'000'000;  // The longest period of a rebalancer.
+constexpr std::int64_t lead_in_ns = 3'000'000;
 
-/// One queue's packets, whose tokens are their buckets.
+/// One queue's packets, whose tokens are their hashes.
 class listed_feed {
 public:
-    void add(arrival packet) { packets_.push_back({packet.due_ns + lead_in_ns, packet.bucket}); }
+    void add(replay::scheduled packet) { packets_.push_back(packet); }
 
     std::uint32_t next(std::span<replay::scheduled> out) noexcept {
         const std::size_t count = std::min(out.size(), packets_.size() - at_);
@@ -63,34 +63,29 @@ std::vector<std::uint8_t> dealt_by(const std::vector<unsigned>& loads) {
 
 }  // namespace
 
-traffic::traffic(double rate, std::chrono::nanoseconds dwell, std::chrono::nanoseconds duration,
-                 std::uint64_t seed) {
-    random_bits random{seed};
-    struct heavy_flow {
-        unsigned bucket = 0;
-        double until_ns = -history_ns;
-    };
-    std::array<heavy_flow, 2> heavy;
-    for (double now = -history_ns; now < duration.count();) {
-        const auto pick = static_cast<std::size_t>(random.uniform() / heavy_share);
-        if (pick < heavy.size() && now >= heavy[pick].until_ns) {
-            heavy[pick] = {random.below(buckets), now + dwell.count() * (0.5 + random.uniform())};
-        }
-        packets_.push_back({static_cast<std::int64_t>(now),
-                            pick < heavy.size() ? heavy[pick].bucket : random.below(buckets)});
-        now += random.exponential(1e9 / rate);
+traffic::traffic(const workload& offered, rte_mempool* pool) : pool_{pool} {
+    const synth_options synth{
+        .flows = buckets,
+        .seed = offered.seed,
+        .heavy = {offered.skew > 0 ? offered.cores : 0, offered.skew, offered.dwell}};
+    auto feeds = replay::synth_feed::make(synth, {.pool = pool, .rate = offered.rate()});
+    for (replay::scheduled packet{}; feeds[0].next({&packet, 1}) > 0 &&
+                                     packet.due_ns - history_ns < offered.duration.count();) {
+        packets_.push_back({packet.due_ns - history_ns, replay::synth_feed::flow_of(packet.token)});
+    }
+    if (played() == 0) {
+        throw config_error("a trial has no packets; raise --load or --duration");
     }
 }
 
-device traffic::on_nic(unsigned queues, const std::function<unsigned(arrival)>& steer,
-                       rte_mempool* pool) const {
+device traffic::on_nic(unsigned queues, const std::function<unsigned(arrival)>& steer) const {
     std::vector<listed_feed> feeds(queues);
-    for (const arrival& packet : packets_) {
-        if (packet.due_ns >= 0) {
-            feeds[steer({packet.due_ns + lead_in_ns, packet.bucket})].add(packet);
-        }
+    std::uint64_t number = 0;
+    for (arrival packet : std::span{packets_}.last(played())) {
+        packet.due_ns += lead_in_ns;
+        feeds[steer(packet)].add({packet.due_ns, number++ * buckets + packet.bucket});
     }
-    return replay::make_device("moving", std::move(feeds), {.pool = pool, .slots = ring_slots});
+    return replay::make_device("moving", std::move(feeds), {.pool = pool_, .slots = ring_slots});
 }
 
 timetable::timetable(const traffic& offered, unsigned parts, std::chrono::nanoseconds period)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Poisson traffic whose heavy flows come and go, and the NIC that spreads it over queues.
+// The generator's traffic, whose heavy flows come and go, on a NIC whose table can be rewritten.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -13,28 +13,48 @@
 namespace tutti::bench {
 
 inline constexpr unsigned threads = 2;
-inline constexpr unsigned buckets = 512;  // Of the NIC's RSS table. A flow's hash is its bucket.
+inline constexpr unsigned buckets = 512;       // Of the NIC's RSS table. Each has one flow.
+inline constexpr unsigned ring_slots = 16384;  // An overload shows as a wait, rarely as a loss.
+inline constexpr unsigned burst_size = 32;
+
+/// What every contender is given in one round. There is a heavy flow for each core.
+struct workload {
+    unsigned cores = threads;
+    double load = 0.7;  ///< The work alone, over the time of all the cores.
+    double skew = 0.6;  ///< The heavy flows' share of the packets.
+    std::int64_t work_ns = 1000;
+    std::chrono::nanoseconds dwell{};
+    std::chrono::nanoseconds duration{};
+    std::uint64_t seed = 1;
+    unsigned replays = 5;  ///< Of the same packets, in one trial.
+
+    [[nodiscard]] double rate() const noexcept { return load * cores * 1e9 / work_ns; }
+};
 
 struct arrival {
     std::int64_t due_ns;
     unsigned bucket;
 };
 
-/// Two flows carry 30% of the packets each, and the rest are spread evenly. After `dwell`, give or
-/// take a half, a heavy flow ends and another begins. A rebalancer is given the packets before time
-/// 0 as history. The first that is played comes a little later, once the threads are polling.
+/// The packets of a workload. A rebalancer is given those before time 0 as history. The first that
+/// is played comes a little later, once the threads are polling.
 class traffic {
 public:
-    traffic(double rate, std::chrono::nanoseconds dwell, std::chrono::nanoseconds duration,
-            std::uint64_t seed);
+    traffic(const workload& offered, rte_mempool* pool);
 
-    /// A stopped device, which puts each packet on the queue that `steer` names.
-    [[nodiscard]] device on_nic(unsigned queues, const std::function<unsigned(arrival)>& steer,
-                                rte_mempool* pool) const;
+    /// A stopped device, which puts each packet on the queue that `steer` names. A packet's hash is
+    /// its number times `buckets`, plus its bucket.
+    [[nodiscard]] device on_nic(unsigned queues,
+                                const std::function<unsigned(arrival)>& steer) const;
+
+    [[nodiscard]] std::size_t played() const noexcept {
+        return packets_.end() - std::ranges::lower_bound(packets_, 0, {}, &arrival::due_ns);
+    }
 
     [[nodiscard]] const std::vector<arrival>& packets() const noexcept { return packets_; }
 
 private:
+    rte_mempool* pool_;
     std::vector<arrival> packets_;
 };
 
