@@ -24,7 +24,8 @@ BRIEFLY = ["--quick", "--rounds", "1", "--duration", "20ms"]
 FRAME = bytes.fromhex("020000000002 020000000001 88b5").ljust(200, b"x")
 LINKS = ["ip", "ethtool", "the privilege to make networks"]
 NEEDS = {"energy": ["RAPL energy counters"], "testpmd": ["dpdk-testpmd"],
-         "tutti-run": ["dpdk-testpmd"], "tcp": LINKS, "wire": LINKS, "ovs": LINKS}
+         "tutti-run": ["dpdk-testpmd"], "tcp": LINKS, "wire": LINKS, "ovs": LINKS,
+         "peers": [str(BUILD / "bench/bench-moving")]}
 
 
 def lab(*words, program=LAB, **options):
@@ -128,6 +129,14 @@ def test_simulated_figures_are_marked(everything):
     for view in everything[1]["many-cores"]["views"]:
         assert "Simulated" in view["title"]
         assert not any(line["measured"] for line in view["lines"])
+
+
+def test_measured_and_simulated_peers_are_kept_apart(everything):
+    require(*NEEDS["peers"])
+    measured, simulated, _ = everything[1]["peers"]["views"]
+    assert list(measured["panels"]) == ["RSS", "RSS++, 100 ms", "RSS++, 1 ms", "event_dsw"]
+    assert "Simulated" in simulated["title"] and "Simulated" not in measured["title"]
+    assert list(simulated["panels"]) == ["4 cores"]
 
 
 def test_simulated_private_queues_have_the_tail_of_one_server(everything):

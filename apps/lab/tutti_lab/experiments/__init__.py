@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 
 from ..lab import Lab
 from ..views import View
-from . import flows, goals, metered, order, outside, published, queueing, sleeping, throughput
+from . import (flows, goals, metered, order, outside, peers, published, queueing, sleeping,
+               throughput)
 
 Experiment = Callable[[Lab], Sequence[View]]
 
@@ -26,6 +27,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "ovs": outside.open_vswitch,
     "energy": metered.energy,
     "sharing": queueing.sharing,
+    "peers": peers.peers,
     "latency": queueing.latency,
     "no-loss": throughput.no_loss,
     "scaling": throughput.scaling,
