@@ -55,6 +55,9 @@ struct pmd_quirks {
     /// at each call while there is none, and may read a peer that is being freed.
     bool count_is_unguarded = false;
 
+    /// It takes any number of queues, and then uses only as many as its peer turns out to have.
+    bool peer_limits_queues = false;
+
     /// Its own protocol runs inside the burst calls, so both must be made though it is idle.
     bool needs_idle_bursts = false;
 
@@ -90,7 +93,10 @@ inline constexpr std::array known_quirks{
     pmd_quirks{.driver = "net_bnx2x", .paired_queues = true},
     pmd_quirks{.driver = "net_bnx2xvf", .paired_queues = true},
     // These enable whole pairs, and the far end may answer on the pair that it was sent to.
-    pmd_quirks{.driver = "net_memif", .paired_queues = true, .ring = {1024, "rsize", true}},
+    pmd_quirks{.driver = "net_memif",
+               .paired_queues = true,
+               .ring = {1024, "rsize", true},
+               .peer_limits_queues = true},
     pmd_quirks{.driver = "net_ring", .paired_queues = true, .ring = {1024}},
     pmd_quirks{
         .driver = "net_vhost", .paired_queues = true, .ring = {256}, .count_is_unguarded = true},

@@ -33,7 +33,9 @@ queue_counts at_most(queue_counts asked, std::uint16_t rx, std::uint16_t tx) noe
 
 /// The numbers of real queues to try, best first. A PMD may pair its queues and not be known to.
 std::vector<queue_counts> candidates(const rte_eth_dev_info& info, queue_counts asked) {
-    const queue_counts fitting = at_most(asked, info.max_rx_queues, info.max_tx_queues);
+    const queue_counts fitting = quirks_of(info.driver_name).peer_limits_queues
+                                     ? at_most(asked, 1, 1)
+                                     : at_most(asked, info.max_rx_queues, info.max_tx_queues);
     const std::uint16_t pairs = std::min(fitting.rx, fitting.tx);
     std::vector all{fitting, at_most(asked, pairs, pairs), at_most(asked, 1, 1)};
     if (fitting != asked && quirks_of(info.driver_name).paired_queues) {
@@ -80,7 +82,8 @@ configuration configure_to_share(std::uint16_t port, queue_counts asked, const r
     for (const queue_counts real : candidates(info, asked)) {
         const rte_eth_conf nearest = adapted(info, asked, real, conf);
         result = {REAL(rte_eth_dev_configure, port, real.rx, real.tx, &nearest), real};
-        if (result.failed == 0) {
+        // A bond learns what its members can do only from its first configuration.
+        if (result.failed == 0 || REAL(rte_eth_dev_info_get, port, &info) != 0) {
             break;
         }
     }
