@@ -8,11 +8,14 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdarg>
 #include <cstdio>
+#include <functional>
 #include <mutex>
+#include <set>
 #include <system_error>
 #include <thread>
 
@@ -39,25 +42,36 @@ public:
         send(line);
     }
 
-    /// Has the log's thread call `job`, for a message that takes a slow look first. Flush before
-    /// `argument` goes.
-    void post(void (*job)(void*) noexcept, void* argument) const noexcept { send({job, argument}); }
+    /// For messages that take a slow look first. The log's thread calls each job after a nudge(),
+    /// until it is removed.
+    void add(const std::function<void()>& job) {
+        const std::lock_guard held{reading_};
+        jobs_.insert(&job);
+    }
+
+    void remove(const std::function<void()>& job) noexcept {
+        const std::lock_guard held{reading_};
+        jobs_.erase(&job);
+    }
+
+    void nudge() const noexcept { send({}); }
 
     /// Logs all that has been posted. An owner calls it as it ends, in case the process does too.
     void flush() noexcept {
         const std::lock_guard held{reading_};
         for (message line{}; read(pipe_[0], &line, sizeof line) == sizeof line;) {
-            const auto write_line = line.level == RTE_LOG_WARNING ? warning : notice;
-            line.job != nullptr ? line.job(line.argument) : write_line(line.text.data());
+            if (line.level == 0) {
+                std::ranges::for_each(jobs_, [](const auto* job) { (*job)(); });
+            } else {
+                (line.level == RTE_LOG_WARNING ? warning : notice)(line.text.data());
+            }
         }
     }
 
 private:
     struct message {
-        void (*job)(void*) noexcept = nullptr;
-        void* argument = nullptr;
-        std::uint32_t level = 0;
-        std::array<char, 492> text{};  // A pipe never splits a write of 512 bytes.
+        std::uint32_t level = 0;       // 0 in a nudge.
+        std::array<char, 508> text{};  // A pipe never splits a write of 512 bytes.
     };
 
     void send(const message& line) const noexcept {
@@ -88,6 +102,7 @@ private:
 
     std::array<int, 2> pipe_{};
     std::mutex reading_;
+    std::set<const std::function<void()>*> jobs_;  // Under reading_.
 };
 
 }  // namespace tutti::log

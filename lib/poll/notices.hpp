@@ -17,8 +17,19 @@ namespace tutti::poll {
 class notices {
 public:
     /// `loss` says why packets were lost, or nothing if none were. It may ask the devices.
-    explicit notices(std::function<std::string()> loss) : loss_{std::move(loss)} {}
-    ~notices() { log_.flush(); }
+    explicit notices(std::function<std::string()> loss) : loss_{std::move(loss)} { log_.add(job_); }
+
+    ~notices() {
+        log_.flush();
+        log_.remove(job_);
+    }
+
+    /// For a thread that ends, since the program may close its ports once it has joined them all.
+    void settle() noexcept {
+        if (suspected_.load(relaxed)) {
+            log_.flush();
+        }
+    }
 
     /// Says so whenever this changes.
     void spinning(bool spins, double target_ns) noexcept {
@@ -61,7 +72,8 @@ public:
     void suspect_loss(std::int64_t now_ns) noexcept {
         if (now_ns >= next_suspicion_ns_.load(relaxed) &&
             now_ns >= next_suspicion_ns_.exchange(now_ns + 1'000'000'000, relaxed)) {
-            log_.post([](void* self) noexcept { static_cast<notices*>(self)->say_loss(); }, this);
+            suspected_.store(true, relaxed);
+            log_.nudge();
         }
     }
 
@@ -74,13 +86,19 @@ private:
         }
     }
 
-    void say_loss() noexcept {
+    void say_loss() {
+        if (!suspected_.load(relaxed)) {
+            return;
+        }
         if (const std::string why = said_loss_ ? "" : loss_(); !why.empty()) {
             said_loss_ = true;
             log::warning(why);
         }
+        suspected_.store(false, relaxed);
     }
 
+    const std::function<void()> job_ = [this] { say_loss(); };
+    std::atomic<bool> suspected_{false};
     const std::function<std::string()> loss_;
     bool said_loss_ = false;  // Under the log's lock.
     log::deferred& log_ = log::deferred::get();

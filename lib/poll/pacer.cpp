@@ -32,12 +32,13 @@ struct alignas(ring::cache_line) pacer::state {
     state(poller::state& shared, unsigned thread)
         : shared{shared},
           seat{shared.seats[thread]},
+          calls{shared.room.calls(thread)},
           policy{shared.options.policy == poll_policy::metronome
                      ? any_policy{std::in_place_index<1>, shared.metronome, thread}
                      : any_policy{std::in_place_index<0>, shared.crew, thread, now()}},
           exclusive{shared.queues.any_exclusive()},
           crowded{shared.options.threads > allowed_cpus().size()},
-          calls{shared.room.calls(thread)} {
+          looked_back_at{seat.own.get() + seat.helped.get()} {
         if (shared.options.policy != poll_policy::busy) {
             prompt.emplace();
         }
@@ -144,16 +145,16 @@ struct alignas(ring::cache_line) pacer::state {
 
     poller::state& shared;
     poller::state::seat& seat;
+    poll::waiting_room::calls_seen calls;  // Taken before the policy answers the calls so far.
     any_policy policy;
     const bool exclusive;
     const bool crowded;
     unsigned held = none;
     unsigned idle_rounds = 0;
-    bool helps = false;                // In the poll that is under way.
-    std::uint64_t looked_back_at = 0;  // In packets.
+    bool helps = false;            // In the poll that is under way.
+    std::uint64_t looked_back_at;  // In packets.
     std::int64_t wake_by_ns = INT64_MAX;
     poll::stall_watch stalls;
-    poll::waiting_room::calls_seen calls;
     std::optional<poll::prompt_wakeups> prompt;
     std::optional<poll::timers_ahead> timers;
 };
@@ -170,6 +171,7 @@ pacer::~pacer() {
     state_->give_queue();
     state_->with_policy([&](auto& policy) { policy.leave(*state_); });
     state_->shared.room.wake_all();  // So that another takes its queues.
+    state_->shared.say.settle();
     // [seat] Release; pairs with the next pacer's constructor.
     state_->seat.pacers.fetch_sub(1, ring::release);
 }

@@ -64,6 +64,8 @@ public:
               const plan& followed) noexcept {
         looked_at_ = ended.asked > 0 ? looked_at_ : now;
         add_backlog(now, depth.packets);
+        // A thread that had spun would have been spared a late wake-up, so that counts as a burst.
+        woke_late_ = ended.slept - ended.asked > tuning::stall;
         note_depth(now, depth.fill, 1);
         if (ended.asked > 0) {
             seen.asked = ended.asked;
@@ -96,6 +98,7 @@ public:
         seen.drains += last_packet_ > began_ ? 1 : 0;
         seen.drain_squares += std::pow(last_packet_ - began_, 2);
         last_poll_after_ = checked_at_;
+        woke_late_ = false;
         return last_packet_ > began_;
     }
 
@@ -105,10 +108,10 @@ public:
         if (packets_ > 0) {
             size.timed(busy_, claims_, packets_);
             packet_cost_ = size.cost().mean_ns();
+            work_so_far_ += packets_ * size.cost().packet_ns();
         }
         seen.now = now;
         seen.packets += std::exchange(packets_, 0);
-        work_so_far_ += packets_ * size.cost().packet_ns();
         seen.busy += std::exchange(busy_, 0);
         seen.packet_cost = size.cost().packet_ns();
         claims_ = marked_packets_ = 0;
@@ -126,8 +129,9 @@ public:
                             bool soon) noexcept {
         const std::int64_t thinned = soon ? 0 : std::max(now - began_, followed.vacation) / 8;
         const double period = std::clamp(thinned, tuning::check_period, tuning::longest_check);
-        const double packets =
-            std::min(period / packet_cost_, aim.slots / (aim.threads > 1 ? 8.0 : 1));
+        const double share = aim.threads == 1 ? 1 : aim.rule == sleep_rule::never ? 4 : 8;
+        const double packets = std::clamp(aim.slots / share, tuning::check_period / packet_cost_,
+                                          period / packet_cost_);
         checked_at_ = now;
         check_at_ = packets_ + 1 + static_cast<std::uint32_t>(packets);
         return std::max(tuning::check_period, static_cast<std::int64_t>(packets * packet_cost_));
@@ -140,7 +144,8 @@ private:
     /// A backlog that is more work than the time it took to gather came from a burst, and not from
     /// a stall of this thread.
     void note_depth(std::int64_t now, std::uint32_t packets, double doubt) noexcept {
-        if (doubt * packets * packet_cost_ > static_cast<double>(now - last_poll_after_)) {
+        if (woke_late_ ||
+            doubt * packets * packet_cost_ > static_cast<double>(now - last_poll_after_)) {
             seen.outrun = std::max(seen.outrun, packets);
         }
     }
@@ -157,6 +162,7 @@ private:
     std::int64_t busy_ = 0;
 
     std::uint32_t check_at_ = 0;  // In packets_.
+    bool woke_late_ = false;
     std::uint32_t largest_ = 0;
     std::uint32_t backlog_ = 0;
     double packet_cost_ = size.cost().mean_ns();

@@ -58,7 +58,8 @@ struct own_queue {
 template <class Sync>
 class duty {
 public:
-    duty(crew<Sync>& all, unsigned thread) : crew_{all}, thread_{thread} {
+    duty(crew<Sync>& all, unsigned thread, std::int64_t now)
+        : crew_{all}, thread_{thread}, work_at_{now} {
         queues_.reserve(all.aim.queues);
     }
 
@@ -97,6 +98,8 @@ public:
             return false;
         }
         const unsigned before = std::exchange(tenure_, crew_.leases.survey(thread_, now)).homes;
+        // A thread that wakes early shortens its lease, and tells nobody.
+        tenure_.until = std::min(tenure_.until, now + tuning::longest_check);
         if (tenure_.homes == before) {
             return false;
         }
@@ -141,7 +144,7 @@ private:
     std::vector<own_queue> queues_;
     persistence stay_;
     double work_ = 0;  // That the thread had done when it last thought of resigning.
-    std::int64_t work_at_ = 0;
+    std::int64_t work_at_;
 };
 
 }  // namespace tutti::model

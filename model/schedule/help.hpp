@@ -77,15 +77,22 @@ public:
     /// their total backlog, and the fill of the fullest.
     queue_depth look(policy_host auto& host, std::span<own_queue> queues, const plan& wanted,
                      double packet_cost, unsigned at_least) noexcept {
+        // Packets gather in a queue for as long as the thread serves any other, too.
+        std::uint64_t runs = 0;
+        for (const own_queue& own : queues) {
+            runs += wanted.blind ? own.run : 0;
+        }
         queue_depth all;
         double kept = 0;  // The work on the queues that stay with this thread.
         for (own_queue& own : queues) {
             const queue_depth depth = host.depth(own.index);
             all = {all.packets + depth.packets, std::max(all.fill, depth.fill)};
-            const double guess = wanted.blind ? own.run / runs_in_backlog(wanted) : 0;
+            const double guess = own.run > 0 ? runs / runs_in_backlog(wanted) : 0;
             const double work = std::max<double>(depth.packets, guess) * packet_cost;
             const double alarm = std::max<double>(depth.fill, guess) / wanted.alarm;
-            const bool too_much = kept + work > wanted.call_above || alarm > 1;
+            // A full burst is all the warning that a device with no count gives.
+            const bool unknown = wanted.blind && own.run >= tuning::usual_burst;
+            const bool too_much = kept + work > wanted.call_above || alarm > 1 || unknown;
             if (kept > 0 && work > 0 && too_much && call(host, crew_.home_of(own.index))) {
                 kept = 0;  // That thread takes this queue, and those that follow.
             }

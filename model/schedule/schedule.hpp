@@ -10,6 +10,8 @@
 // lease, looks at its backlog, calls for help if it is behind, and reports to the planner.
 #pragma once
 
+#include <tuple>
+
 #include "model/schedule/drain_meter.hpp"
 #include "model/schedule/help.hpp"
 #include "model/sleep/sleeper.hpp"
@@ -22,11 +24,12 @@ public:
     schedule(crew<Sync>& all, unsigned thread, std::int64_t now)
         : crew_{all},
           plan_{controller{all.aim}.current()},
-          duty_{all, thread},
+          duty_{all, thread, now},
           help_{all, thread},
           meter_{all.aim.threads, now},
           sleeper_{all.aim, thread} {
         duty_.join();
+        std::ignore = help_.answer();  // A call from before its time would block later ones.
         renew_lease(now);
     }
 
@@ -61,6 +64,7 @@ public:
         round_.polls += 1;
         round_.packets += brought.packets;
         round_.full |= full;
+        got_packets_ = brought.packets > 0;
         const bool emptied = !full && !host.has_more(queue_);
         if (own_ != nullptr) {
             help_.polled(*own_, brought.packets, emptied);
@@ -146,7 +150,8 @@ private:
     }
 
     step end_round(policy_host auto& host) noexcept {
-        const bool holds_packets = std::exchange(round_, {}).packets > 0;
+        round_ = {};
+        const bool holds_packets = std::exchange(got_packets_, false);
         const std::int64_t now = host.now();
         meter_.mark(now);
         if (plan_.spin ? !meter_.check_due(now) : lingers(host, now)) {
@@ -232,6 +237,7 @@ private:
     crew<Sync>& crew_;
     round round_;
     bool resting_ = false;
+    bool got_packets_ = false;  // In the last poll, so the loop needs a turn before a sleep.
     bool chosen_ = false;       // The next poll to be reported is one that next() chose.
     unsigned queue_ = 0;        // Its queue.
     bool shares_ = false;       // That is shared.

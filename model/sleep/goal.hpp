@@ -37,7 +37,7 @@ struct observation {
     std::int64_t slept = 0;           ///< How long it really took.
     double gathered = 0;              ///< The rate at which the fullest ring filled meanwhile.
     std::uint32_t outrun =
-        0;  ///< The deepest backlog of a burst that came faster than it was served.
+        0;  ///< The deepest backlog of a late wake-up, or of a burst that outran it.
     std::uint32_t drains = 0;  ///< Drains that found a packet, and ended.
     double drain_squares = 0;  ///< The sum of the squares of their lengths.
     bool draining = false;     ///< The report comes from the middle of a drain.

@@ -167,7 +167,8 @@ std::string_view explain(sleep_limit limit) noexcept {
 double guard(const goal& aim, const estimates& known) noexcept {
     const double possible = aim.peak_rate > 0 ? aim.peak_rate : aim.link_rate;
     // A ring overflows under stock DPDK too, at a rate beyond what one thread can serve.
-    const double served = known.warm_drains >= enough_warm_drains ? 1 / known.least_cost : INFINITY;
+    const double served =
+        1 / (known.warm_drains >= enough_warm_drains ? known.least_cost : cheapest_packet);
     const double peak = std::max(known.peak_rate, std::min(possible / second, served));
     // A burst that outruns the thread needs some of the ring, even if nobody sleeps.
     return std::min(ring_guard(aim.slots, peak), (aim.slots - known.outrun) / peak);

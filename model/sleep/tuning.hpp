@@ -38,6 +38,7 @@ inline constexpr double assumed_link = 14.88e6;
 
 // What one thread can serve is believed only after some drains of this length, in claims of this
 // size. A lone cold packet overstates its cost. [a_program_that_is_slow_sleeps_for_longer]
+inline constexpr double cheapest_packet = 25;  // Until then. The guard leaves room for half that.
 inline constexpr double warm_drain = 32 * us;
 inline constexpr unsigned warm_claim = 8;
 inline constexpr unsigned enough_warm_drains = 4;

@@ -163,6 +163,21 @@ TEST(home, uneven_queues_do_not_make_threads_come_and_go) {
     EXPECT_LT(run.latency.p99, 200 * us);
 }
 
+TEST(home, a_step_from_silence_on_every_queue_loses_nothing) {
+    for (const bool counts : {true, false}) {
+        for (const double work : {100.0, 1 * us}) {
+            for (const std::uint32_t slots : {1024, 4096}) {
+                scenario setup = load_case{adaptive, 16, 16, work, false, 0.9}.setup();
+                setup.aim.slots = slots;
+                setup.shows_backlog = counts;
+                setup.offered.phases = {{0, 1e3}, {30 * ms, setup.offered.phases[0].rate}};
+                setup.duration = 2 * slots * work;
+                EXPECT_EQ(simulate(setup).dropped, 0U) << counts << ' ' << work << ' ' << slots;
+            }
+        }
+    }
+}
+
 TEST(home, a_light_load_wakes_one_thread_however_many_there_are) {
     for (const unsigned threads : {1U, 16U, 64U}) {
         const outcome run = load_case{adaptive, threads, threads, 100, false, 0.01 / threads}.run();

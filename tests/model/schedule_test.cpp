@@ -81,6 +81,34 @@ TEST(schedule, a_queue_is_helped_from_a_full_claim_until_it_is_empty) {
     EXPECT_EQ(empty_round(other, host), queues{1});
 }
 
+TEST(schedule, a_helper_whose_ask_is_withdrawn_does_not_sleep_on_its_last_packets) {
+    fake_host host;
+    crew<> all{{.threads = 2}};
+    schedule<> owner{all, 0, host.now()};
+    schedule<> helper{all, 1, host.now()};
+    empty_round(owner, host);
+    owner.woke(host, roused);
+    ASSERT_TRUE(helper.next(host).helps);
+    helper.polled(host, {1, 1});
+    empty_round(owner, host);
+    EXPECT_EQ(helper.next(host).what, step::kind::pause);
+    EXPECT_EQ(helper.next(host).what, step::kind::sleep);
+}
+
+TEST(schedule, a_lease_that_was_cut_short_still_lapses) {
+    fake_host host;
+    crew<> all{{.rule = sleep_rule::fixed, .fixed_sleep = 1e9, .threads = 2, .queues = 2}};
+    schedule<> heir{all, 0, host.now()};
+    schedule<> stalled{all, 1, host.now()};
+    empty_round(stalled, host);
+    host.clock += 1 * ms;
+    heir.woke(host, roused);
+    stalled.woke(host, roused);
+    host.clock += 20 * ms;
+    heir.woke(host, roused);
+    EXPECT_EQ(empty_round(heir, host), (queues{0, 1}));
+}
+
 TEST(schedule, a_call_for_help_wakes_the_queues_own_thread) {
     fake_host host;
     crew<> all{{.threads = 4, .queues = 4}};
@@ -91,6 +119,7 @@ TEST(schedule, a_call_for_help_wakes_the_queues_own_thread) {
     schedule<> called{all, 2, host.now()};
     EXPECT_EQ(awake.next(host).queue, 0U);
     EXPECT_EQ(called.next(host).queue, 2U);
+    EXPECT_TRUE(all.board.call(2)) << "a call from before it joined must not block the next";
 }
 
 TEST(schedule, looks_again_while_another_thread_is_inside_the_pmd) {

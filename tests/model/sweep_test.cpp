@@ -51,7 +51,9 @@ TEST(sweep, many_queues_and_a_tight_target_cost_little_more_than_sleeps_tuned_by
         const drawn_scenario drawn = draw_scenario(seed);
         const goal& aim = drawn.setup.aim;
         if (is_steady(drawn.setup) && aim.queues == 8 && aim.target <= (aim.p99 ? 100e3 : 30e3)) {
-            EXPECT_LT(simulate(drawn.setup).cpu_cores, 1.5 * cpu_needed(drawn, aim.target) + 0.02)
+            // Without a count, it must spin through drains that might have filled a ring.
+            const double most = drawn.setup.shows_backlog ? 1.5 : 1.6;
+            EXPECT_LT(simulate(drawn.setup).cpu_cores, most * cpu_needed(drawn, aim.target) + 0.02)
                 << drawn.name;
         }
     }

@@ -2,12 +2,14 @@
 // Usage: soak PACKETS THREADS...
 // Receives PACKETS generated packets through the real rx_queue for each count of threads, and
 // checks that each came once, under the right ticket, and that the pool is whole afterwards. It
-// then passes a fifth as many through shards of each mode, where each flow must also be in order.
+// then passes a fifth as many through teams of 1 to 16 home queues, and through shards of each
+// mode, where each flow must also be in order.
 #include <array>
 #include <atomic>
 #include <bit>
 #include <cinttypes>
 #include <cstdio>
+#include <deque>
 #include <thread>
 #include <vector>
 
@@ -94,6 +96,41 @@ bool soak(std::uint64_t packets, unsigned threads) {
     return whole && seen.missing() + seen.repeated.get() + seen.misplaced.get() == 0;
 }
 
+/// Worker 0 stops for a while now and then, so its queues change hands.
+bool soak_homes(std::uint64_t packets, unsigned threads, std::uint16_t queues) {
+    const packet_pool pool{{.threads = threads}};
+    std::deque<device> sources;
+    std::deque<roll> seen;
+    team_options options{.threads = threads};
+    while (sources.size() < queues) {
+        seen.emplace_back(packets / queues);
+        sources.push_back(open_synth(
+            {.pattern = arrivals::constant},
+            {.pool = pool.get(), .slots = 256, .saturate = true, .count = packets / queues}));
+        sources.back().start();
+        options.sources.push_back(sources.back().rx_queues().data());
+    }
+    team all{options};
+    all.launch([&](worker& self) {
+        for (unsigned turn = 1; const burst got = self.receive(); ++turn) {
+            seen[got.source].enter({got.packets, got.ticket});
+            self.consume(got.packets);
+            if (self.index() == 0 && turn % 256 == 0) {
+                std::this_thread::sleep_for(std::chrono::milliseconds{1});
+            }
+        }
+    });
+    std::uint64_t faults = is_whole(pool.get()) ? 0 : 1;
+    for (const roll& each : seen) {
+        faults += each.missing() + each.repeated.get() + each.misplaced.get();
+    }
+    std::printf("%u threads, %u home queues: %" PRIu64 " packets, %" PRIu64 " by help; %" PRIu64
+                " faults\n",
+                threads, queues, all.counters().received, all.counters().helped, faults);
+    std::fflush(stdout);
+    return faults == 0;
+}
+
 bool soak_shards(std::uint64_t packets, unsigned threads, shard_mode mode) {
     constexpr unsigned flows = 1000;
     const packet_pool pool{{.threads = threads}};
@@ -136,6 +173,9 @@ int main(int argc, char** argv) try {
     bool passed = true;
     for (const unsigned threads : counts) {
         passed = test::soak(packets, threads) && passed;
+        for (const std::uint16_t queues : {1, 2, 5, 16}) {
+            passed = test::soak_homes(packets / 5 + queues, threads, queues) && passed;
+        }
         for (const shard_mode mode : {shard_mode::balanced, shard_mode::pinned}) {
             passed = test::soak_shards(packets / 5 + 1, threads, mode) && passed;
         }

@@ -214,6 +214,68 @@ TEST_F(workers, an_ordered_team_shows_its_packets_in_order_and_limits_what_a_bur
     EXPECT_EQ(seen, up_to(1'000));
 }
 
+TEST_F(workers, a_worker_keeps_to_its_own_source_until_another_needs_it) {
+    team all{{.sources = {source(3'000), source(3'000)},
+              .destinations = {left.queue, right.queue},
+              .threads = 2,
+              .poll = {.policy = poll_policy::fixed, .peak_rate = 1, .sleep = 10s}}};
+    worker first{all};
+    worker second{all};
+    const burst own = second.receive();
+    EXPECT_EQ(own.source, 1U);
+    second.send(1, own.packets);
+    EXPECT_EQ(all.counters().helped, 0U);
+    all.stop();
+    send_to_source(second);
+    EXPECT_EQ(left.far_end->numbers(), up_to(3'000)) << "a stop drains every source";
+}
+
+TEST_F(workers, what_is_claimed_from_another_workers_source_counts_as_help) {
+    team all{{.sources = {source()},
+              .threads = 2,
+              .poll = {.policy = poll_policy::fixed, .peak_rate = 1, .sleep = 10s}}};
+    worker owner{all};
+    worker helper{all};
+    const std::span own = owner.receive().packets;
+    const std::span helped = helper.receive().packets;
+    EXPECT_EQ((numbers{all.helped_by(0), all.helped_by(1)}), (numbers{0, helped.size()}));
+    EXPECT_EQ(all.counters().helped, helped.size());
+    EXPECT_EQ(all.poller().status().own, own.size());
+    EXPECT_EQ(all.poller().status().helped, helped.size());
+    owner.drop(own);
+    helper.drop(helped);
+}
+
+TEST_F(workers, a_flush_tries_a_destination_that_was_full_a_moment_ago) {
+    team all{{.sources = {source(8)}, .destinations = {left.queue}, .threads = 1}};
+    worker self{all};
+    const std::span packets = self.receive().packets;
+    // What another thread sends while this one is inside the device stays staged, if that is full.
+    struct interrupted final : tx_driver {
+        std::uint32_t transmit(std::span<rte_mbuf*> offered) noexcept override {
+            std::ignore = queue->send(std::exchange(meanwhile, {}));
+            return full ? 0 : (free_all(offered), offered.size());
+        }
+        tx_queue* queue = nullptr;
+        std::span<rte_mbuf*> meanwhile;
+        bool full = true;
+    };
+    const auto device = std::make_shared<interrupted>();
+    tx_queue out{device};
+    device->queue = &out;
+    device->meanwhile = packets.subspan(1);
+    ASSERT_EQ(out.send(packets.first(1)), 0U);
+    self.drop(packets.first(1));
+    team senders{{.sources = {source(1)}, .destinations = {out}, .threads = 1}};
+    worker sender{senders};
+    for (int tries = 0; tries < 10; ++tries) {
+        sender.flush();
+    }
+    device->full = false;
+    sender.flush();
+    EXPECT_EQ(out.counters().sent, 7U);
+}
+
 TEST_F(workers, a_tick_cuts_short_a_sleep_that_has_no_limit) {
     team all{{.sources = {open({.rate = 1, .clock = fake_clock::now})},
               .threads = 1,
@@ -275,6 +337,9 @@ TEST_F(workers, what_cannot_work_is_refused_and_loses_nothing) {
     EXPECT_THROW(team{{}}, config_error);
     EXPECT_THROW((team{{.sources = {nullptr}}}), config_error);
     EXPECT_THROW((team{{.sources = {queue}, .burst = max_burst + 1}}), config_error);
+    EXPECT_PRED_FORMAT2(IsSubstring, "sources 0 and 1 are the same queue", refusal_of([&] {
+                            team{{.sources = {queue, queue}}};
+                        }));
     EXPECT_THROW((team{{.sources = {queue}, .tick = -1s}}), config_error);
     EXPECT_THROW((team{{.sources = {queue}, .ordered = true, .window = 3}}), config_error);
 
