@@ -16,6 +16,7 @@
 #include <functional>
 #include <mutex>
 #include <set>
+#include <string>
 #include <system_error>
 #include <thread>
 
@@ -42,16 +43,18 @@ public:
         send(line);
     }
 
-    /// For messages that take a slow look first. The log's thread calls each job after a nudge(),
-    /// until it is removed.
-    void add(const std::function<void()>& job) {
+    /// Makes a warning that takes a slow look first, or returns nothing.
+    using job = std::function<std::string()>;
+
+    /// The log's thread calls each job after a nudge(), until it is removed.
+    void add(const job& look) {
         const std::lock_guard held{reading_};
-        jobs_.insert(&job);
+        jobs_.insert(&look);
     }
 
-    void remove(const std::function<void()>& job) noexcept {
+    void remove(const job& look) noexcept {
         const std::lock_guard held{reading_};
-        jobs_.erase(&job);
+        jobs_.erase(&look);
     }
 
     void nudge() const noexcept { send({}); }
@@ -61,7 +64,7 @@ public:
         const std::lock_guard held{reading_};
         for (message line{}; read(pipe_[0], &line, sizeof line) == sizeof line;) {
             if (line.level == 0) {
-                std::ranges::for_each(jobs_, [](const auto* job) { (*job)(); });
+                run_jobs();
             } else {
                 (line.level == RTE_LOG_WARNING ? warning : notice)(line.text.data());
             }
@@ -73,6 +76,14 @@ private:
         std::uint32_t level = 0;       // 0 in a nudge.
         std::array<char, 508> text{};  // A pipe never splits a write of 512 bytes.
     };
+
+    void run_jobs() const {
+        for (const job* look : jobs_) {
+            if (const std::string found = (*look)(); !found.empty()) {
+                warning(found);
+            }
+        }
+    }
 
     void send(const message& line) const noexcept {
         [[maybe_unused]] const ssize_t written = write(pipe_[1], &line, sizeof line);
@@ -102,7 +113,7 @@ private:
 
     std::array<int, 2> pipe_{};
     std::mutex reading_;
-    std::set<const std::function<void()>*> jobs_;  // Under reading_.
+    std::set<const job*> jobs_;  // Under reading_.
 };
 
 }  // namespace tutti::log

@@ -86,18 +86,14 @@ private:
         }
     }
 
-    void say_loss() {
-        if (!suspected_.load(relaxed)) {
-            return;
-        }
-        if (const std::string why = said_loss_ ? "" : loss_(); !why.empty()) {
-            said_loss_ = true;
-            log::warning(why);
-        }
+    std::string look_for_loss() {
+        std::string why = suspected_.load(relaxed) && !said_loss_ ? loss_() : "";
+        said_loss_ = said_loss_ || !why.empty();
         suspected_.store(false, relaxed);
+        return why;
     }
 
-    const std::function<void()> job_ = [this] { say_loss(); };
+    const log::deferred::job job_ = [this] { return look_for_loss(); };
     std::atomic<bool> suspected_{false};
     const std::function<std::string()> loss_;
     bool said_loss_ = false;  // Under the log's lock.

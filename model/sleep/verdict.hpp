@@ -50,14 +50,12 @@ public:
     [[nodiscard]] verdict current(const goal& aim, const plan& now) const noexcept {
         const auto* const usual = std::ranges::max_element(by_limit_);
         const double late = late_[0] + late_[1] + late_[2];
-        return {
-            .usual_limit =
-                *usual > 0 ? static_cast<sleep_limit>(usual - by_limit_.data()) : now.limit,
-            .target_met = late <= (aim.p99 ? 0.01 : 0.5) * (late + on_time_),
-            .cause = static_cast<delay>(std::ranges::max_element(late_) - late_.data()),
-            .out_of_reach =
-                out_of_reach_ ||
-                aim.target<tuning::shortest_sleep / 2, .guarded = guarded_for_> tuning::sure_after};
+        return {.usual_limit =
+                    *usual > 0 ? static_cast<sleep_limit>(usual - by_limit_.data()) : now.limit,
+                .target_met = late <= (aim.p99 ? 0.01 : 0.5) * (late + on_time_),
+                .cause = static_cast<delay>(std::ranges::max_element(late_) - late_.data()),
+                .out_of_reach = out_of_reach_ || (aim.target < tuning::shortest_sleep / 2),
+                .guarded = (guarded_for_ > tuning::sure_after)};
     }
 
 private:

@@ -117,9 +117,9 @@ TEST(schedule, a_call_for_help_wakes_the_queues_own_thread) {
     take_a_vacation(awake, host);
     EXPECT_EQ(host.woken, queues{2});
     schedule<> called{all, 2, host.now()};
+    EXPECT_TRUE(all.board.call(2)) << "a call from before it joined must not block the next";
     EXPECT_EQ(awake.next(host).queue, 0U);
     EXPECT_EQ(called.next(host).queue, 2U);
-    EXPECT_TRUE(all.board.call(2)) << "a call from before it joined must not block the next";
 }
 
 TEST(schedule, looks_again_while_another_thread_is_inside_the_pmd) {

@@ -128,7 +128,8 @@ def test_the_forwarder_forwards_sleeps_and_counts(
         network: Network, tmp_path: Path, name: str) -> None:
     port = PORTS[name]
     device = f"ethdev:{port.number}"
-    words = forwarder_words(port.devices, "--rx", device, "--tx", device)
+    # At a link's full rate, a virtqueue would not outlast a wake-up.
+    words = forwarder_words(port.devices, "--rx", device, "--tx", device, "--peak-rate", "1M")
     with linked(network, tmp_path, port, words) as (forwarder, far):
         far.wait_for_echo()
         far.exchange(500, window=20)

@@ -93,4 +93,4 @@ def test_the_programs_run(prefix, tmp_path):
     assert json.loads(report.stdout)["forwarded"] == len(read_pcap(TRACE))
     shared = run(prefix.path / "bin/tutti-run", "--share", "--", "dpdk-testpmd", "--version",
                  check=False, env=environment(tmp_path))
-    assert "views of one shared queue" in shared.stderr
+    assert "help with each other's queues" in shared.stderr

@@ -54,7 +54,7 @@ def test_an_lcore_does_not_sleep_on_a_busy_vhost_user_port(tmp_path, loops):
 @MODES
 def test_a_vhost_port_with_no_guest_logs_nothing_at_a_wakeup(tmp_path, mode):
     require("dpdk-testpmd")
-    with started([TUTTI_RUN, *mode, "--", "dpdk-testpmd", *eal(2), "--vdev",
+    with started([TUTTI_RUN, *mode, "--peak-rate", "100k", "--", "dpdk-testpmd", *eal(2), "--vdev",
                   "net_vhost0,iface=socket", "--", "--total-num-mbufs=4096",
                   "--disable-link-check"], tmp_path):
         wait_until(lambda: has_slept(tmp_path), "the lcore to sleep")

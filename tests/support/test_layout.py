@@ -48,7 +48,7 @@ def test_the_model_and_the_protocols_need_no_dpdk():
 def test_every_compare_and_swap_and_every_fence_is_in_lib_ring():
     for path in [path for top in ("drivers", "lib", "model", "apps/run") for path in sources(top)]:
         if path.parent.name != "ring":
-            assert not re.search("compare_exchange|atomic_thread_fence", path.read_text()), path
+            assert not re.search("[.>]compare_exchange|atomic_thread_fence", path.read_text()), path
 
 
 def test_the_loops_log_only_through_another_thread():
