@@ -20,7 +20,7 @@ dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 
 # Each folder adds its files and packages to the library that it belongs to.
 rx_sources = []
-rx_packages = [dpdk, threads]
+rx_packages = []
 poll_sources = []
 poll_packages = [dpdk, threads]
 top_sources = []

@@ -9,14 +9,14 @@ subdir('c')
 
 # The project's own programs and tests link these archives, and so reach private headers too.
 rx_archive = static_library('rx', rx_sources, include_directories: includes,
-                            dependencies: rx_packages, pic: true)
+                            dependencies: [dpdk, threads, rx_packages], pic: true)
 poll_archive = static_library('poll', poll_sources, include_directories: includes,
                               dependencies: poll_packages, pic: true)
 top_archive = static_library('top', top_sources, include_directories: includes,
                              dependencies: [dpdk, threads], pic: true)
 
 rx_private = declare_dependency(link_with: rx_archive, include_directories: includes,
-                                dependencies: rx_packages)
+                                dependencies: [dpdk, threads, rx_packages])
 poll_private = declare_dependency(link_with: poll_archive, include_directories: includes,
                                   dependencies: poll_packages)
 tutti_private = declare_dependency(link_with: top_archive,
@@ -34,9 +34,10 @@ installed = {
   'link_depends': exports,
   'install': true,
 }
-rx_library = both_libraries('tutti-rx', objects: rx_archive.extract_all_objects(recursive: true),
-                            dependencies: rx_packages, kwargs: installed)
-poll_library = both_libraries('tutti-poll',
+rx_library = both_libraries('tutti-rx', 'base/one_dpdk.cpp',
+                            objects: rx_archive.extract_all_objects(recursive: true),
+                            dependencies: [dpdk, threads, rx_packages], kwargs: installed)
+poll_library = both_libraries('tutti-poll', 'base/one_dpdk.cpp',
                               objects: poll_archive.extract_all_objects(recursive: true),
                               dependencies: poll_packages, kwargs: installed)
 top_library = both_libraries('tutti', objects: top_archive.extract_all_objects(recursive: true),
@@ -47,19 +48,31 @@ subdir('cmake')
 install_subdir(meson.project_source_root() / 'include/tutti', install_dir: get_option('includedir'))
 
 # Outside /usr the loader does not find a library unaided, so programs are told where it is.
-run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
+run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libraries}']
 # DPDK 22.11's headers draw warnings in C++20, unless they are system headers.
 dpdk_headers = dpdk.get_variable(pkgconfig: 'includedir', default_value: '')
 quiet_dpdk = dpdk_headers.endswith('/dpdk') ? ['-isystem' + dpdk_headers] : []
 pkgconfig = import('pkgconfig')
-pkgconfig.generate(rx_library, requires: 'libdpdk', libraries: run_path,
-                   libraries_private: ['-lstdc++', '-lm'], extra_cflags: quiet_dpdk,
-                   description: 'DPDK receive and transmit queues that threads share')
-pkgconfig.generate(poll_library, requires: 'libdpdk', libraries: run_path,
-                   libraries_private: ['-lstdc++', '-lm'], extra_cflags: quiet_dpdk,
-                   description: 'Sleep-and-wake polling for DPDK queues')
-pkgconfig.generate(top_library, requires: [rx_library, poll_library],
-                   description: 'Shared queues and sleeping pollers for DPDK, in C and C++')
+pkgconfig.generate(
+  name: 'tutti-libs', description: 'For the other Tutti packages alone',
+  version: meson.project_version(),
+  variables: {'libraries': '${libdir}', 'headers': '${includedir}'},
+  uninstalled_variables: {'libraries': '${prefix}/lib', 'headers': '${srcdir}/include'},
+  libraries: ['-L${libraries}', '-Wl,--as-needed', '-ltutti', '-ltutti-rx', '-ltutti-poll', run_path],
+  extra_cflags: ['-I${headers}', quiet_dpdk])
+
+# As in DPDK's own package, a static link takes the archives first, and then needs no shared
+# library. Each package requires DPDK once, since its whole archives must not be named twice.
+static_names = {'tutti-rx': ['-l:libtutti-rx.a'], 'tutti-poll': ['-l:libtutti-poll.a']}
+static_names += {'tutti': ['-l:libtutti.a', static_names['tutti-rx'], static_names['tutti-poll']]}
+foreach name, about : {'tutti-rx': 'DPDK receive and transmit queues that threads share',
+                       'tutti-poll': 'Sleep-and-wake polling for DPDK queues',
+                       'tutti': 'Shared queues and sleeping pollers for DPDK, in C and C++'}
+  pkgconfig.generate(name: name, description: about, version: meson.project_version(),
+                     requires: ['tutti-libs', 'libdpdk'],
+                     requires_private: name == 'tutti-poll' ? [] : rx_packages,
+                     libraries_private: [static_names[name], '-lstdc++', '-lm'])
+endforeach
 
 # What the examples link, and what dependency() finds when Tutti is a subproject.
 if get_option('default_library') == 'static'

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import socket
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -79,8 +80,17 @@ def assert_counts(said):
     assert received + dropped == len(read_pcap(TRACE))
 
 
+def udp_to_port_0():
+    """l3fwd routes 198.18.0.0/24 to port 0."""
+    header = struct.pack("!BBHIBBH4B4B", 0x45, 0, 46, 0, 64, 17, 0, 192, 0, 2, 1, 198, 18, 0, 1)
+    total = sum(struct.unpack("!10H", header))
+    checksum = struct.pack("!H", ~(total + (total >> 16)) & 0xFFFF)
+    return (b"\xff" * 6 + b"\x02" * 6 + b"\x08\x00" + header[:10] + checksum + header[12:] +
+            struct.pack("!4H", 9, 9, 26, 0) + bytes(18))
+
+
 def example(name, folder):
-    """Builds one of DPDK's examples as it is."""
+    """Builds one of DPDK's examples as it is, and leaves its objects in the folder."""
     if not (EXAMPLES / name).is_dir():
         pytest.skip("DPDK's examples are not installed; scripts/test installs dpdk-doc")
     dpdk = flags("libdpdk")

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // stock-fwd: a forwarder on DPDK alone, whose options give it the shapes that real programs have.
 #include <getopt.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -34,6 +36,7 @@ Sends the packets of port 0 back, until SIGINT or SIGTERM. The lcores take the q
   --flush-every T  Buffer packets, and send part of a burst only on this timer, as l2fwd does
   --flush-turns N  The same, but once in N turns of the loop, as the event TX adapter does
   --interrupts     Wait for an RX interrupt after 300 empty turns, as l3fwd-power does
+  --ramp T         Sleep 1 us longer after each light turn, up to T, as Open vSwitch does
 )";
 
 constexpr std::uint16_t port = 0;
@@ -51,6 +54,7 @@ struct shape {
     std::uint64_t flush_cycles = 0;
     std::uint64_t flush_turns = 0;
     bool interrupts = false;
+    std::chrono::nanoseconds ramp{0};
 };
 
 std::atomic<bool> stopping{false};  // Relaxed, and pairs with nothing: it publishes nothing else.
@@ -88,20 +92,24 @@ void set_option(shape& all, int letter, const std::string& name, const std::stri
         case 't':
             all.flush_turns = count(1U << 30U);
             break;
+        case 's':
+            all.ramp = app::parse_time(name, value);
+            break;
         default:
             all.interrupts = true;
     }
 }
 
 shape read_options(int argc, char** argv) {
-    constexpr std::array<option, 9> known{{{"queues", required_argument, nullptr, 'q'},
-                                           {"ring", required_argument, nullptr, 'r'},
-                                           {"pools", required_argument, nullptr, 'p'},
-                                           {"work", required_argument, nullptr, 'w'},
-                                           {"hold", required_argument, nullptr, 'k'},
-                                           {"flush-every", required_argument, nullptr, 'e'},
-                                           {"flush-turns", required_argument, nullptr, 't'},
-                                           {"interrupts", no_argument, nullptr, 'i'}}};
+    constexpr std::array<option, 10> known{{{"queues", required_argument, nullptr, 'q'},
+                                            {"ring", required_argument, nullptr, 'r'},
+                                            {"pools", required_argument, nullptr, 'p'},
+                                            {"work", required_argument, nullptr, 'w'},
+                                            {"hold", required_argument, nullptr, 'k'},
+                                            {"flush-every", required_argument, nullptr, 'e'},
+                                            {"flush-turns", required_argument, nullptr, 't'},
+                                            {"ramp", required_argument, nullptr, 's'},
+                                            {"interrupts", no_argument, nullptr, 'i'}}};
     shape all;
     optind = 0;
     for (int at = 0, letter = 0; (letter = getopt_long(argc, argv, "", known.data(), &at)) != -1;) {
@@ -164,12 +172,12 @@ public:
         unsent_.reserve(2 * burst);
     }
 
-    /// Returns whether there were packets.
-    bool forward() {
+    /// Returns how many packets there were.
+    unsigned forward() {
         std::array<rte_mbuf*, burst> packets;
         const std::uint16_t count = rte_eth_rx_burst(port, id, packets.data(), burst);
         if (count == 0) {
-            return false;
+            return 0;
         }
         work_on(count);
         std::for_each_n(packets.begin(), held_.empty() ? 0 : count, [&](auto* m) { hold(m); });
@@ -177,7 +185,7 @@ public:
         if (unsent_.size() >= burst || (all_.flush_cycles == 0 && all_.flush_turns == 0)) {
             flush();
         }
-        return true;
+        return count;
     }
 
     void flush() {
@@ -226,7 +234,12 @@ void wait_for_interrupt(std::vector<queue_pair>& queues) {
 }
 
 void forward_until_stopped(const shape& all, std::vector<queue_pair>& queues) {
+    using namespace std::chrono_literals;
     std::uint64_t flushed_at = 0;
+    std::chrono::nanoseconds nap{0};
+    if (all.ramp > 0ns) {
+        prctl(PR_SET_TIMERSLACK, 1000UL);
+    }
     for (std::uint64_t turns = 0, empty = 0; !stopping.load(std::memory_order_relaxed);) {
         if (++turns == all.flush_turns ||
             (all.flush_cycles > 0 && rte_rdtsc() - flushed_at >= all.flush_cycles)) {
@@ -234,7 +247,15 @@ void forward_until_stopped(const shape& all, std::vector<queue_pair>& queues) {
             turns = 0;
             flushed_at = rte_rdtsc();
         }
-        empty = std::ranges::count_if(queues, &queue_pair::forward) > 0 ? 0 : empty + 1;
+        unsigned largest = 0;
+        for (queue_pair& queue : queues) {
+            largest = std::max(largest, queue.forward());
+        }
+        empty = largest > 0 ? 0 : empty + 1;
+        if (all.ramp > 0ns) {
+            nap = largest >= burst / 2 ? 0ns : std::min(nap + 1us, all.ramp);
+            std::this_thread::sleep_for(nap);
+        }
         if (all.interrupts && empty >= turns_before_waiting) {
             wait_for_interrupt(queues);
         }

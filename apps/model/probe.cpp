@@ -14,6 +14,7 @@
 #include "apps/common/clock.hpp"
 #include "apps/common/eal.hpp"
 #include "lib/base/clock.hpp"
+#include "lib/base/log.hpp"
 #include "lib/poll/timers_ahead.hpp"
 
 namespace tutti::app {
@@ -47,6 +48,9 @@ struct trial {
 /// One thread that sleeps between drains, and times its packets as a worker does.
 class test_bed {
 public:
+    /// A stall may cost a trial some packets, which is no concern of the user's.
+    test_bed() { rte_log_set_level(log::type(), RTE_LOG_ERR); }
+
     trial run(double rate, double sleep, std::size_t burst,
               poll_policy policy = poll_policy::fixed) {
         // The traffic ends, so that a machine which cannot keep up with it still comes to a sleep.

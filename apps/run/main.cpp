@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // tutti-run: executes an unmodified DPDK program with libtutti-run.so preloaded.
-#include <fcntl.h>
 #include <getopt.h>
 #include <unistd.h>
 
@@ -25,8 +24,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* usage = R"(Usage: tutti-run [OPTIONS] -- PROGRAM [ARGUMENTS...]
 
-Runs an unmodified, dynamically linked DPDK program, whose lcores then sleep
-while their RX queues are empty.
+Runs an unmodified DPDK program, whose lcores then sleep while their RX queues
+are empty. To share the queues of one that has DPDK linked in statically, link
+it again with the options of `pkg-config --libs tutti-run`.
 
   --share          Let lcores help with each other's RX queues, and have more
                    queues than the port has. Flows are then not tied to one lcore.
@@ -157,35 +157,27 @@ settings settings_of(const given_options& given) {
 }
 
 /// Beside this program in a build, and at a fixed way from it in a prefix, which may have moved.
-fs::path find_library() {
+fs::path find_library(const char* name) {
     const fs::path here = fs::read_symlink("/proc/self/exe").parent_path();
     const fs::path installed = fs::path{TUTTI_PRELOAD_DIR}.lexically_relative(TUTTI_BIN_DIR);
     fs::path file;
     for (const fs::path& folder : {here, here / installed, fs::path{TUTTI_PRELOAD_DIR}}) {
-        if (file = (folder / "libtutti-run.so").lexically_normal(); fs::exists(file)) {
+        if (file = (folder / name).lexically_normal(); fs::exists(file)) {
             return file;
         }
     }
     throw device_error(app::quoted(file.native()) + " is missing; install Tutti again");
 }
 
-/// LD_PRELOAD is split at spaces and colons, with no escape, so such a path goes by descriptor.
-std::string preload_name(const fs::path& library) {
-    if (library.native().find_first_of(" :$") == std::string::npos) {
-        return library;
-    }
-    return "/proc/self/fd/" + std::to_string(open(library.c_str(), O_RDONLY));
-}
-
 [[noreturn]] void execute(const settings& wanted, char** words) {
     const fs::path program = find_program(words[0]);
-    const fs::path library = find_library();
-    std::string list = require_preloadable(program, library);
+    const preloads needed = require_preloadable(program, wanted, find_library);
+    std::string list = needed.first;
     if (const char* earlier = std::getenv("LD_PRELOAD")) {
         list += std::string{" "} + earlier;
         setenv(earlier_preload_variable, earlier, 1);
     }
-    setenv("LD_PRELOAD", (list + " " + preload_name(library)).c_str(), 1);
+    setenv("LD_PRELOAD", (list + " " + needed.last).c_str(), 1);
     setenv(settings_variable, encode(wanted).c_str(), 1);
     execv(program.c_str(), words);
     throw device_error(app::quoted(program.native()) + " cannot be run: " + std::strerror(errno));

@@ -2,7 +2,6 @@
 #include "apps/run/program.hpp"
 
 #include <fcntl.h>
-#include <link.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -12,18 +11,22 @@
 
 #include <array>
 #include <cstring>
-#include <fstream>
 #include <sstream>
+
+#include <rte_ethdev.h>
 
 #include <tutti/error.hpp>
 
 #include "apps/common/units.hpp"
+#include "apps/run/elf_file.hpp"
 
 namespace tutti::preload {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* relink =
+    "link it again, with the options of `pkg-config --libs tutti-run` ahead of DPDK's";
 constexpr const char* use_the_call =
     "call tutti_poll_attach() or tutti::attach_poller() in its source instead";
 constexpr const char* name_it_last =
@@ -39,45 +42,21 @@ bool is_runnable(const fs::path& file) {
     return fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
 }
 
-template <class T>
-bool read_at(std::ifstream& file, std::uint64_t offset, T& value) {
-    file.seekg(static_cast<std::streamoff>(offset));
-    return file.read(reinterpret_cast<char*>(&value), sizeof value).good();
-}
-
-ElfW(Ehdr) header_of(const fs::path& path, std::ifstream& file) {
-    ElfW(Ehdr) header{};
-    if (!file) {
-        refuse(path, "cannot be read, so its DPDK cannot be checked", "give it read permission");
+void require_whole(const fs::path& path, const elf_file& file) {
+    using enum elf_file::state;
+    switch (file.found) {
+        case unreadable:
+            refuse(path, "cannot be read, so its DPDK cannot be checked",
+                   "give it read permission");
+        case script:
+            refuse(path, "is a script", name_it_last);
+        case not_elf:
+            refuse(path, "is not an ELF program", name_it_last);
+        case cut_short:
+            refuse(path, "is cut short", "build or install it again");
+        case whole:
+            return;
     }
-    if (!read_at(file, 0, header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
-        const bool script = std::memcmp(header.e_ident, "#!", 2) == 0;
-        refuse(path, script ? "is a script" : "is not an ELF program", name_it_last);
-    }
-    return header;
-}
-
-/// The dynamic loader that the program asks for.
-std::string loader_of(const fs::path& program, const fs::path& library) {
-    std::ifstream file{program, std::ios::binary};
-    std::ifstream library_file{library, std::ios::binary};
-    const ElfW(Ehdr) header = header_of(program, file);
-    const ElfW(Ehdr) ours = header_of(library, library_file);
-    if (header.e_machine != ours.e_machine || header.e_ident[EI_CLASS] != ours.e_ident[EI_CLASS]) {
-        refuse(program, "is built for another architecture", use_the_call);
-    }
-    for (std::uint64_t i = 0; i < header.e_phnum; ++i) {
-        ElfW(Phdr) segment{};
-        if (!read_at(file, header.e_phoff + i * sizeof segment, segment)) {
-            refuse(program, "is cut short", "build or install it again");
-        }
-        if (segment.p_type == PT_INTERP) {
-            std::string loader;
-            std::getline(file.seekg(static_cast<std::streamoff>(segment.p_offset)), loader, '\0');
-            return loader;
-        }
-    }
-    refuse(program, "is statically linked, so nothing can be preloaded into it", use_the_call);
 }
 
 /// The loader ignores LD_PRELOAD where the kernel sets AT_SECURE: see ld.so(8).
@@ -141,6 +120,53 @@ std::string soname_in(const std::string& listing, const std::string& stem) {
                                    : listing.substr(at, listing.find_first_of(" :\n", at) - at);
 }
 
+std::string require_loadable(const std::string& loader, const fs::path& file) {
+    std::string listing = list_libraries(loader, file);
+    if (const std::size_t at = listing.find("shared libraries: "); at != std::string::npos) {
+        refuse(file, "cannot load its " + listing.substr(at, listing.find('\n', at) - at),
+               "install that, or set LD_LIBRARY_PATH");
+    }
+    return listing;
+}
+
+void require_same_abi(const fs::path& program, const std::string& theirs, const std::string& ours) {
+    const std::string their_dpdk = soname_in(theirs, "librte_ethdev.so");
+    const std::string our_dpdk = soname_in(ours, "librte_ethdev.so");
+    if (their_dpdk.empty()) {
+        refuse(program, "neither loads DPDK nor exports its symbols",
+               std::string{"if DPDK is linked into it, "} + relink + "; otherwise " + name_it_last);
+    }
+    if (their_dpdk != our_dpdk) {
+        refuse(program, "uses " + their_dpdk + ", another DPDK ABI than Tutti's " + our_dpdk,
+               std::string{"build Tutti against that DPDK, or "} + use_the_call);
+    }
+}
+
+/// For a program that has DPDK linked in. The library itself checks DPDK's version.
+void require_bindable(const fs::path& program, const elf_file& file, const elf_file& ours,
+                      const settings& wanted) {
+    if (wanted.share) {
+        refuse(program, "has DPDK linked in, so its queues cannot be shared from outside", relink);
+    }
+    for (const std::string& name : ours.imports) {
+        if (name.find("rte_") != std::string::npos && !file.exports.contains(name)) {
+            refuse(program, "has DPDK linked in, and does not export its " + name, relink);
+        }
+    }
+    if (file.exports.at("rte_eth_fp_ops") != sizeof rte_eth_fp_ops) {
+        refuse(program, "has a DPDK of another version or max_ethports than Tutti's",
+               "build Tutti against that DPDK");
+    }
+}
+
+/// LD_PRELOAD is split at spaces and colons, with no escape, so such a path goes by descriptor.
+std::string preload_name(const fs::path& library) {
+    if (library.native().find_first_of(" :$") == std::string::npos) {
+        return library;
+    }
+    return "/proc/self/fd/" + std::to_string(open(library.c_str(), O_RDONLY));
+}
+
 }  // namespace
 
 fs::path find_program(const std::string& name) {
@@ -160,31 +186,36 @@ fs::path find_program(const std::string& name) {
     refuse(name, "is not a program on the PATH", "give its path");
 }
 
-std::string require_preloadable(const fs::path& program, const fs::path& library) {
-    const std::string loader = loader_of(program, library);
+preloads require_preloadable(const fs::path& program, const settings& wanted,
+                             const library_finder& find) {
+    const elf_file file{program};
+    require_whole(program, file);
+    if (!file.relinked_with.empty()) {
+        if (file.relinked_with != TUTTI_VERSION) {
+            refuse(program, "was linked with Tutti " + app::quoted(file.relinked_with), relink);
+        }
+        return {};
+    }
+    // A program that loads DPDK may have its own copy of a variable, but never of a function.
+    const bool has_dpdk = file.exports.contains("rte_eth_dev_is_valid_port");
+    const fs::path library = find(has_dpdk ? "libtutti-run-static.so" : "libtutti-run.so");
+    const elf_file ours{library};
+    if (file.machine != ours.machine) {
+        refuse(program, "is built for another architecture", use_the_call);
+    }
+    if (file.loader.empty()) {
+        refuse(program, "is statically linked, so nothing can be preloaded into it", relink);
+    }
     require_no_new_privilege(program);
 
-    const std::string theirs = list_libraries(loader, program);
-    const std::string ours = list_libraries(loader, library);
-    for (const auto& [file, listing] : {std::pair{program, theirs}, std::pair{library, ours}}) {
-        if (const std::size_t at = listing.find("shared libraries: "); at != std::string::npos) {
-            refuse(file, "cannot load its " + listing.substr(at, listing.find('\n', at) - at),
-                   "install that, or set LD_LIBRARY_PATH");
-        }
+    const std::string their_list = require_loadable(file.loader, program);
+    const std::string our_list = require_loadable(file.loader, library);
+    if (has_dpdk) {
+        require_bindable(program, file, ours, wanted);
+    } else {
+        require_same_abi(program, their_list, our_list);
     }
-
-    const std::string their_dpdk = soname_in(theirs, "librte_ethdev.so");
-    const std::string our_dpdk = soname_in(ours, "librte_ethdev.so");
-    if (their_dpdk.empty()) {
-        refuse(program, "does not load DPDK's librte_ethdev.so",
-               std::string{"if DPDK is statically linked into it, "} + use_the_call +
-                   "; otherwise " + name_it_last);
-    }
-    if (their_dpdk != our_dpdk) {
-        refuse(program, "uses " + their_dpdk + ", another DPDK ABI than Tutti's " + our_dpdk,
-               std::string{"build Tutti against that DPDK, or "} + use_the_call);
-    }
-    return soname_in(theirs + ours, "libasan.so");
+    return {soname_in(their_list + our_list, "libasan.so"), preload_name(library)};
 }
 
 }  // namespace tutti::preload

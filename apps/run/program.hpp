@@ -3,16 +3,27 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
+
+#include "apps/run/settings.hpp"
 
 namespace tutti::preload {
 
-/// The file that a shell would run for `name`. Like the next, it throws config_error.
+/// As a shell would find it. Throws config_error.
 std::filesystem::path find_program(const std::string& name);
 
-/// Refuses a program in which `library` would be ignored, or would meet another DPDK. Returns the
-/// name of AddressSanitizer's runtime if either needs it, since that must be loaded first.
-std::string require_preloadable(const std::filesystem::path& program,
-                                const std::filesystem::path& library);
+/// What goes before and after anything that LD_PRELOAD already has. Either may be empty.
+struct preloads {
+    std::string first;  ///< A sanitizer's runtime, which insists on that place.
+    std::string last;   ///< Ours, unless the program has it linked in.
+};
+
+/// Gives the path of one of our libraries.
+using library_finder = std::function<std::filesystem::path(const char* name)>;
+
+/// Throws config_error unless tutti-run can do what is `wanted` in that program.
+preloads require_preloadable(const std::filesystem::path& program, const settings& wanted,
+                             const library_finder& find);
 
 }  // namespace tutti::preload

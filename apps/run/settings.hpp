@@ -2,6 +2,8 @@
 // What tutti-run tells the library that it preloads, through the environment.
 #pragma once
 
+#include <cstdio>
+#include <cstdlib>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -10,6 +12,8 @@
 #include <tutti/poller.hpp>
 
 #include "lib/poll/borrowed/loop.hpp"
+
+#define TUTTI_RELINK_SECTION ".tutti_run"
 
 namespace tutti::preload {
 
@@ -59,6 +63,31 @@ inline std::optional<settings> decode(const std::string& text) {
     }
     in >> v.awake;
     return in ? std::optional{v} : std::nullopt;
+}
+
+/// Reads the settings, and leaves the environment as tutti-run found it.
+inline settings take_settings() noexcept {
+    const char* text = std::getenv(settings_variable);
+    const std::optional<settings> given = decode(text != nullptr ? text : "");
+    if (!given) {
+        return {};  // It was not tutti-run that started the program.
+    }
+    if (const char* earlier = std::getenv(earlier_preload_variable)) {
+        setenv("LD_PRELOAD", earlier, 1);
+    } else {
+        unsetenv("LD_PRELOAD");
+    }
+    unsetenv(earlier_preload_variable);
+    unsetenv(settings_variable);
+    hints().awake = given->awake;
+    if (given->share && !given->by_flow) {
+        // Not through rte_log, which the program has yet to set up and may silence.
+        std::fputs(
+            "tutti-run: lcores help with each other's queues: flows are no longer tied to one "
+            "lcore, and their packets may be reordered\n",
+            stderr);
+    }
+    return *given;
 }
 
 }  // namespace tutti::preload

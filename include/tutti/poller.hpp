@@ -61,7 +61,7 @@ struct poll_status {
 
     /// False if latency is over 10% above the target, or full rings lost over 2% of the packets.
     bool target_met = true;
-    std::string_view cause;   ///< If not: "work", "load", "cpus", "throttled" or "transmit".
+    std::string_view cause;   ///< If not, a word or two for why, such as "work" or "load".
     std::string_view remedy;  ///< And what would help.
 
     std::optional<latency_summary> latency;  ///< Where it is measured.
@@ -124,6 +124,7 @@ public:
 
 private:
     friend class pacer;
+    friend struct poller_access;
     struct state;
     std::unique_ptr<state> state_;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstdint>
@@ -76,6 +77,9 @@ inline std::uint32_t number_in(std::string_view arguments, std::string_view key)
 /// What a ring is taken to hold where neither its PMD nor its set-up call is known to say.
 inline constexpr std::uint32_t assumed_slots = 1024;
 
+/// By port: the room of the rings that a net_ring port was made from, if that was seen, or else 0.
+inline std::array<std::uint32_t, RTE_MAX_ETHPORTS> given_slots{};
+
 /// The queue's descriptors. Where the PMD does not say, as most virtual ones do not, it is the
 /// least of what was `asked` for and what the PMD is known to use.
 inline std::uint32_t ethdev_slots(std::uint16_t port, std::uint16_t queue,
@@ -83,6 +87,9 @@ inline std::uint32_t ethdev_slots(std::uint16_t port, std::uint16_t queue,
     if (rte_eth_rxq_info info{};
         rte_eth_rx_queue_info_get(port, queue, &info) == 0 && info.nb_desc > 0) {
         return info.nb_desc;
+    }
+    if (port < given_slots.size() && given_slots[port] > 0) {
+        return given_slots[port];
     }
     const hidden_ring ring = quirks_of(port).ring;
     if (const std::uint32_t given = number_in(ethdev_arguments(port), ring.argument); given > 0) {
@@ -107,6 +114,15 @@ inline bool ethdev_may_count(std::uint16_t port) noexcept {
 /// thread at a time.
 inline std::uint32_t ethdev_backlog(std::uint16_t port, std::uint16_t queue) noexcept {
     return static_cast<std::uint32_t>(std::max(rte_eth_rx_queue_count(port, queue), 0));
+}
+
+/// Positive if a packet waits, and negative if the PMD cannot tell, as virtio and ENA cannot.
+inline int ethdev_look(std::uint16_t port, std::uint16_t queue, bool may_count) noexcept {
+    const int status = rte_eth_rx_descriptor_status(port, queue, 0);
+    if (status >= 0) {
+        return status == RTE_ETH_RX_DESC_DONE ? 1 : 0;
+    }
+    return may_count ? rte_eth_rx_queue_count(port, queue) : -ENOTSUP;
 }
 
 /// Every packet that reached the port and will never be received. It asks the PMD.

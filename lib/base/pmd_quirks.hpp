@@ -15,7 +15,7 @@ namespace tutti {
 enum class interrupt_use : std::uint8_t {
     not_uio,   ///< It takes an MSI-X vector, and uio_pci_generic has none.
     uio_only,  ///< It is never routed to an MSI-X vector, which is what vfio picks.
-    never,
+    never,     ///< Or it has none, and DPDK would log an error if it were asked.
 };
 
 /// The depth of an RX ring, where the PMD takes any size in silence and then uses another.
@@ -67,13 +67,19 @@ struct pmd_quirks {
     /// Asking for a TX descriptor's status frees mbufs, so it is for the queue's sender alone.
     bool tx_status_frees = false;
 
+    /// It receives through state that belongs to the calling thread, such as a hardware portal.
+    bool bound_to_thread = false;
+
     /// After a fault, it writes its own entries back into rte_eth_fp_ops.
     bool rewrites_fp_ops = false;
 };
 
 inline constexpr std::array known_quirks{
     // These refuse unequal numbers of queues.
-    pmd_quirks{.driver = "net_af_xdp", .paired_queues = true, .ring = {2048}},
+    pmd_quirks{.driver = "net_af_xdp",
+               .paired_queues = true,
+               .ring = {2048},
+               .interrupts = interrupt_use::never},
     pmd_quirks{.driver = "net_tap",
                .paired_queues = true,
                .doubtful_rss = true,
@@ -96,8 +102,12 @@ inline constexpr std::array known_quirks{
     pmd_quirks{.driver = "net_memif",
                .paired_queues = true,
                .ring = {1024, "rsize", true},
+               .interrupts = interrupt_use::never,
                .peer_limits_queues = true},
-    pmd_quirks{.driver = "net_ring", .paired_queues = true, .ring = {1024}},
+    pmd_quirks{.driver = "net_ring",
+               .paired_queues = true,
+               .ring = {1024},
+               .interrupts = interrupt_use::never},
     pmd_quirks{
         .driver = "net_vhost", .paired_queues = true, .ring = {256}, .count_is_unguarded = true},
     pmd_quirks{.driver = "net_virtio", .paired_queues = true, .ring = {256}},
@@ -107,6 +117,7 @@ inline constexpr std::array known_quirks{
                .paired_queues = true,
                .doubtful_rss = true,
                .ring = {256},
+               .interrupts = interrupt_use::never,
                .needs_idle_bursts = true},
     // Its interrupts also take an lcore, to relay them.
     pmd_quirks{.driver = "net_failsafe",
@@ -114,9 +125,17 @@ inline constexpr std::array known_quirks{
                .ring = {256},
                .interrupts = interrupt_use::never},
 
-    pmd_quirks{.driver = "net_af_packet", .ring = {512, "framecnt"}, .fed_by_kernel = true},
-    pmd_quirks{.driver = "net_pcap", .drops_without_mbuf = true, .fed_by_kernel = true},
-    pmd_quirks{.driver = "net_dpaa", .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_af_packet",
+               .ring = {512, "framecnt"},
+               .interrupts = interrupt_use::never,
+               .fed_by_kernel = true},
+    pmd_quirks{.driver = "net_null", .interrupts = interrupt_use::never},
+    pmd_quirks{.driver = "net_pcap",
+               .interrupts = interrupt_use::never,
+               .drops_without_mbuf = true,
+               .fed_by_kernel = true},
+    pmd_quirks{.driver = "net_dpaa", .power_of_two_queues = true, .bound_to_thread = true},
+    pmd_quirks{.driver = "net_dpaa2", .bound_to_thread = true},
     pmd_quirks{.driver = "net_ixgbe_vf", .power_of_two_queues = true},
     pmd_quirks{.driver = "net_mlx4", .power_of_two_queues = true},
     pmd_quirks{.driver = "net_ngbe_vf", .power_of_two_queues = true},

@@ -8,6 +8,8 @@ namespace {
 
 constexpr double most_lost = 0.02;  // A lost packet is late for good. One stall loses fewer.
 
+constexpr double slowed = 0.75;  // Of the top frequency, which few CPUs hold under load.
+
 struct diagnosis {
     std::string_view cause;
     std::string_view reason;
@@ -29,7 +31,7 @@ bool is_met(const findings& found, const poll_status& status) noexcept {
 }
 
 /// What is outside the poller comes first, since from inside it looks like load or like work.
-diagnosis cause_of(const findings& found) {
+diagnosis cause_of(const findings& found, const poll_status& status) {
     if (found.seen.transmit_stuck) {
         return {"transmit", "threads waited for a full TX queue",
                 "see why that device sends so slowly, such as a link that is down or slower"};
@@ -43,6 +45,17 @@ diagnosis cause_of(const findings& found) {
         return {"load", "the load was more than the threads could clear",
                 found.threads < found.cpus ? "add threads, or lower the rate or the work"
                                            : "add CPUs and threads, or lower the rate or the work"};
+    }
+    const power_saving power = found.power();
+    const double at_full_speed =
+        found.seen.latency ? found.seen.latency->typical_ns * power.speed : 0;
+    if (found.estimated.cause == model::delay::wakeups && power.wakes_late) {
+        return {"idle states", "CPUs were slow to leave a deep idle state",
+                "pin the threads and run as root, or lower each CPU's pm_qos_resume_latency_us"};
+    }
+    if (power.speed < slowed && at_full_speed < status.target.count()) {
+        return {"governor", "the frequency governor slowed CPUs that mostly sleep",
+                "give those CPUs the performance governor, or schedutil"};
     }
     if (found.estimated.cause == model::delay::work) {
         return {"work", "packets spent too long on their own work and on that of those ahead",
@@ -62,7 +75,7 @@ void diagnose(const findings& found, poll_status& status) {
     status.reason = model::explain(limit);
     status.target_met = is_met(found, status);
     if (!status.target_met) {
-        const diagnosis why = cause_of(found);
+        const diagnosis why = cause_of(found, status);
         status.cause = why.cause;
         status.reason = why.reason;
         status.remedy = why.remedy;

@@ -8,6 +8,12 @@
 
 namespace tutti::poll {
 
+/// Of the CPUs that the threads run on.
+struct power_saving {
+    bool wakes_late = false;  ///< One may enter an idle state that is too slow to leave.
+    double speed = 1;         ///< The least share of its top frequency that a governor gives one.
+};
+
 struct findings {
     model::verdict estimated;
     poll_evidence seen;
@@ -15,6 +21,7 @@ struct findings {
     std::function<bool()> throttled;  ///< Whether the cgroup has run out of its quota.
     unsigned threads = 1;
     unsigned cpus = 1;
+    std::function<power_saving()> power = [] { return power_saving{}; };
 };
 
 /// Fills in `target_met`, `cause`, `remedy`, `paced_by` and `reason`, from the status's target.

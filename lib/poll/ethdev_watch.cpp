@@ -4,18 +4,6 @@
 #include "lib/base/rx_interrupt.hpp"
 
 namespace tutti {
-namespace {
-
-/// Positive if a packet waits, and negative if the PMD cannot tell, as virtio and ENA cannot.
-int look_at(std::uint16_t port, std::uint16_t queue, bool may_count) noexcept {
-    const int status = rte_eth_rx_descriptor_status(port, queue, 0);
-    if (status >= 0) {
-        return status == RTE_ETH_RX_DESC_DONE ? 1 : 0;
-    }
-    return may_count ? rte_eth_rx_queue_count(port, queue) : -ENOTSUP;
-}
-
-}  // namespace
 
 ethdev_watch::ethdev_watch(std::uint16_t port, std::uint16_t queue) : port_{port}, queue_{queue} {
     require_queue(port, queue, true, "watching");
@@ -24,7 +12,7 @@ ethdev_watch::ethdev_watch(std::uint16_t port, std::uint16_t queue) : port_{port
     may_count_ = ethdev_may_count(port);
     interrupt_ = std::make_shared<rx_interrupt>(port, queue);
     interrupt_->discover();
-    if (interrupt_->needs_a_look() && look_at(port, queue, may_count_) < 0) {
+    if (interrupt_->needs_a_look() && ethdev_look(port, queue, may_count_) < 0) {
         interrupt_->forget();
     }
 }
@@ -42,7 +30,7 @@ int ethdev_watch::descriptor() const noexcept {
 }
 
 bool ethdev_watch::arm() noexcept {
-    return interrupt_->arm([this] { return look_at(port_, queue_, may_count_) == 0; });
+    return interrupt_->arm([this] { return ethdev_look(port_, queue_, may_count_) == 0; });
 }
 
 void ethdev_watch::disarm() noexcept {

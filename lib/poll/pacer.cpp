@@ -9,6 +9,7 @@
 
 #include "lib/base/clock.hpp"
 #include "lib/poll/poller_state.hpp"
+#include "lib/poll/power.hpp"
 #include "lib/poll/prompt_wakeups.hpp"
 #include "lib/poll/stall_watch.hpp"
 #include "lib/poll/timers_ahead.hpp"
@@ -44,6 +45,11 @@ struct alignas(ring::cache_line) pacer::state {
         }
         if (shared.crew.aim.dear_timer) {
             timers.emplace();
+        }
+        seat.cpu.store(sched_getcpu(), ring::relaxed);
+        if (const auto cpu = poll::own_cpu();
+            cpu && shared.options.policy == poll_policy::adaptive) {
+            shallow.emplace("/", *cpu, shared.longest_wakeup());
         }
     }
 
@@ -156,6 +162,7 @@ struct alignas(ring::cache_line) pacer::state {
     std::int64_t wake_by_ns = INT64_MAX;
     poll::stall_watch stalls;
     std::optional<poll::prompt_wakeups> prompt;
+    std::optional<poll::shallow_idle> shallow;
     std::optional<poll::timers_ahead> timers;
 };
 

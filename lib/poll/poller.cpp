@@ -10,6 +10,7 @@
 
 #include "lib/poll/diagnosis.hpp"
 #include "lib/poll/poller_state.hpp"
+#include "lib/poll/power.hpp"
 #include "lib/poll/steering.hpp"
 #include "lib/poll/telemetry.hpp"
 #include "lib/poll/timers_ahead.hpp"
@@ -124,6 +125,24 @@ poller::state::baseline poller::state::counts() const {
             poll::throttlings("/")};
 }
 
+/// From an idle state: half of the target, or a quarter of the time in which a ring can fill.
+std::chrono::microseconds poller::state::longest_wakeup() const noexcept {
+    const double peak = options.peak_rate > 0 ? options.peak_rate : crew.aim.link_rate;
+    const double most_us = std::min(crew.plans.target() / 2e3, 1e6 * crew.aim.slots / peak / 4);
+    return std::chrono::microseconds{std::llround(most_us)};
+}
+
+poll::power_saving poller::state::power_saving() const {
+    poll::power_saving worst;
+    for (const seat& each : seats) {
+        if (const int cpu = each.cpu.load(ring::relaxed); cpu >= 0) {
+            worst.wakes_late |= poll::exit_latency("/", cpu) > longest_wakeup();
+            worst.speed = std::min(worst.speed, poll::governed_speed("/", cpu));
+        }
+    }
+    return worst;
+}
+
 std::string poller::state::why_lost() {
     const std::lock_guard held{judging};
     if (queues.overflowed() <= since.overflowed) {
@@ -146,7 +165,8 @@ void poller::state::judge(poll_status& status) {
                          .lost_share = lost / std::max(lost + (now.packets - since.packets), 1.0),
                          .throttled = [&] { return poll::throttlings("/") > since.throttlings; },
                          .threads = options.threads,
-                         .cpus = static_cast<unsigned>(allowed_cpus().size())};
+                         .cpus = static_cast<unsigned>(allowed_cpus().size()),
+                         .power = [this] { return power_saving(); }};
     status.latency = found.seen.latency;
     if (retargeted) {
         found.seen.latency.reset();  // It includes the packets of earlier targets.

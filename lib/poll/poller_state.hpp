@@ -6,6 +6,7 @@
 
 #include <tutti/poller.hpp>
 
+#include "lib/poll/diagnosis.hpp"
 #include "lib/poll/notices.hpp"
 #include "lib/poll/onward_wait.hpp"
 #include "lib/poll/queue_set.hpp"
@@ -22,12 +23,15 @@ struct [[gnu::visibility("hidden")]] poller::state {
     /// What belongs to one index, and outlasts the pacers that have it.
     struct alignas(ring::cache_line) seat {
         std::atomic<unsigned> pacers{0};  // [seat] orders the counts of one pacer and the next.
+        std::atomic<int> cpu{-1};         // Where the latest began. Relaxed: for a diagnosis.
         stats::counter own;
         stats::counter helped;
         stats::counter wakeups;
     };
 
     [[nodiscard]] std::uint64_t sum_of(stats::counter seat::*count) const noexcept;
+    [[nodiscard]] std::chrono::microseconds longest_wakeup() const noexcept;
+    [[nodiscard]] poll::power_saving power_saving() const;
     [[nodiscard]] std::string why_lost();
     void judge(poll_status & status);
 
@@ -55,6 +59,11 @@ struct [[gnu::visibility("hidden")]] poller::state {
     std::function<poll_evidence()> evidence;
 
     poll::notices say{[this] { return why_lost(); }};  // Last, since its end may still ask that.
+};
+
+/// For the rest of this library.
+struct poller_access {
+    static poller::state& state_of(poller& whole) noexcept { return *whole.state_; }
 };
 
 }  // namespace tutti

@@ -13,7 +13,11 @@ namespace {
 /// of waiting for that to end. This is below the default on any machine, and above most drains.
 constexpr std::uint64_t short_slice_ns = 400'000;
 
-/// The first version of the kernel's struct sched_attr, which glibc lacks before 2.41.
+/// The most that a thread can ask of the schedutil governor, and the kernel's flags for doing so.
+constexpr std::uint32_t full_speed = 1024;
+constexpr std::uint64_t only_least_speed = 0x08 | 0x10 | 0x20;  // KEEP_ALL and UTIL_CLAMP_MIN.
+
+/// The second version of the kernel's struct sched_attr, which glibc lacks before 2.41.
 struct scheduling {
     std::uint32_t size = sizeof(scheduling);
     std::uint32_t policy = 0;
@@ -23,6 +27,8 @@ struct scheduling {
     std::uint64_t runtime = 0;
     std::uint64_t deadline = 0;
     std::uint64_t period = 0;
+    std::uint32_t least_speed = 0;
+    std::uint32_t most_speed = 0;
 };
 
 std::optional<scheduling> ordinary_scheduling() {
@@ -43,6 +49,12 @@ void set_slice(std::uint64_t ns) {
     }
 }
 
+/// It needs Linux 5.3, built with CONFIG_UCLAMP_TASK.
+bool set_least_speed(std::uint32_t speed) {
+    scheduling wanted{.flags = only_least_speed, .least_speed = speed};
+    return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+}
+
 }  // namespace
 
 prompt_wakeups::prompt_wakeups() noexcept : slack_ns_{prctl(PR_GET_TIMERSLACK)} {
@@ -52,9 +64,14 @@ prompt_wakeups::prompt_wakeups() noexcept : slack_ns_{prctl(PR_GET_TIMERSLACK)} 
         slice_ns_ = slice() == before ? 0 : before;
         set_slice(short_slice_ns);
     }
+    const std::optional<scheduling> now = ordinary_scheduling();
+    raised_speed_ = now && now->least_speed == 0 && set_least_speed(full_speed);
 }
 
 prompt_wakeups::~prompt_wakeups() {
+    if (raised_speed_) {
+        set_least_speed(0);
+    }
     if (slice_ns_) {
         set_slice(*slice_ns_);
     }

@@ -11,10 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path cpu_folder(const fs::path& root, unsigned cpu) {
-    return root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
-}
-
 /// No limit is written "max" in version 2, and -1 in version 1.
 std::optional<double> quota_in(const fs::path& group) {
     double quota = 0;
@@ -49,6 +45,10 @@ std::vector<fs::path> cpu_groups(const fs::path& root) {
 }
 
 }  // namespace
+
+fs::path cpu_folder(const fs::path& root, unsigned cpu) {
+    return root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
+}
 
 unsigned core_of(const fs::path& root, unsigned cpu) {
     unsigned lowest = 0;

@@ -8,6 +8,8 @@
 
 namespace tutti::poll {
 
+std::filesystem::path cpu_folder(const std::filesystem::path& root, unsigned cpu);
+
 /// Names the physical core of `cpu` by the lowest CPU on it.
 unsigned core_of(const std::filesystem::path& root, unsigned cpu);
 

@@ -27,7 +27,9 @@ public:
 
     /// Turns the plan's times into packets.
     void follow(const plan& wanted, double packet_cost) noexcept {
-        const double packets = std::clamp<double>(wanted.ask_above / packet_cost, 1, wanted.alarm);
+        const double cheapness = tuning::worth_moving / packet_cost;
+        const double work = std::max(wanted.ask_above, tuning::least_ask * cheapness * cheapness);
+        const double packets = std::clamp<double>(work / packet_cost, 1, wanted.alarm);
         most_alone_ = others_ > 0 ? static_cast<std::uint32_t>(packets) : whole_burst;
         run_to_ask_ = wanted.blind ? most_alone_ * runs_in_backlog(wanted) : UINT64_MAX;
     }

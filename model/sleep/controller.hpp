@@ -30,6 +30,13 @@ public:
         replan();
     }
 
+    /// The verdict goes on, since the user's target is the same.
+    void adjust(double target, double wakeup) noexcept {
+        goal_.target = target;
+        goal_.wakeup = wakeup;
+        replan();
+    }
+
     [[nodiscard]] const plan& current() const noexcept { return plan_; }
     [[nodiscard]] verdict so_far() const noexcept { return judge_.current(goal_, plan_); }
     [[nodiscard]] const goal& aim() const noexcept { return goal_; }

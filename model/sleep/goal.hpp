@@ -17,6 +17,7 @@ struct goal {
     double peak_rate = 0;  ///< Packets a second that one queue may start at, if the user has said.
     double link_rate = tuning::assumed_link;  ///< The most that its link can bring.
     double max_sleep = 0;                     ///< 0 for no limit.
+    double wakeup = 0;  ///< What a block must allow for, where that is measured.
     double fixed_sleep = 50'000;
     unsigned threads = 1;
     unsigned queues = 1;

@@ -73,7 +73,9 @@ double shortest_worthwhile(const goal& aim, const estimates& known, unsigned awa
 bool should_block(const goal& aim, const estimates& known, bool blocking) noexcept {
     const bool sparse = known.drains_per_beat < (blocking ? unblock_above : block_below);
     const bool silent = known.drains < stray_drains || known.silence > long_silence;
-    return known.can_block && sparse && aim.target > (silent ? 1 : cold_wakeup) * known.lateness;
+    const double wakeup = aim.wakeup > 0 ? aim.wakeup : cold_wakeup * known.lateness;
+    return known.can_block && sparse && guard(aim, known) > wakeup &&
+           aim.target > wakeup / (silent ? cold_wakeup : 1);
 }
 
 void size_sleep(const goal& aim, const estimates& known, plan& next) noexcept {

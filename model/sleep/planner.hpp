@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "lib/ring/try_lock.hpp"
 #include "model/sleep/controller.hpp"
@@ -18,6 +19,7 @@ public:
     explicit planner(const goal& aim) noexcept
         : adaptive_{aim.rule == sleep_rule::adaptive},
           controller_{aim},
+          followed_{aim.target},
           target_{aim.target},
           p99_{aim.p99} {
         publish();
@@ -28,12 +30,19 @@ public:
         if (!adaptive_ || !lock_.take()) {
             return !adaptive_;  // The other rules have one plan for good.
         }
-        const double left = std::max(target() - deducted(), target() / 2);
-        const bool retargeted = left != controller_.aim().target || p99() != controller_.aim().p99;
+        const double before = std::exchange(followed_, target());
+        const bool retargeted = before != followed_ || p99() != controller_.aim().p99;
         if (retargeted) {
-            controller_.set_target(left, p99());
+            controller_.set_target(followed_, p99());
         }
-        if ((seen != nullptr && controller_.observe(*seen)) || retargeted) {
+        const double left = std::max(followed_ - deducted(), followed_ / 2);
+        const double wakeup = wakeup_.load(relaxed);
+        const bool adjusted =
+            left != controller_.aim().target || wakeup != controller_.aim().wakeup;
+        if (adjusted) {
+            controller_.adjust(left, wakeup);
+        }
+        if ((seen != nullptr && controller_.observe(*seen)) || retargeted || adjusted) {
             publish();
         }
         mine = controller_.current();
@@ -53,11 +62,14 @@ public:
         }
     }
 
+    void set_wakeup(double time) noexcept { wakeup_.store(time, relaxed); }
+
     [[nodiscard]] double target() const noexcept { return target_.load(relaxed); }
     [[nodiscard]] double deducted() const noexcept { return deducted_.load(relaxed); }
     [[nodiscard]] bool p99() const noexcept { return p99_.load(relaxed); }
     [[nodiscard]] double load() const noexcept { return load_.load(relaxed); }
     [[nodiscard]] std::int64_t vacation() const noexcept { return vacation_.load(relaxed); }
+    [[nodiscard]] bool blocks() const noexcept { return blocks_.load(relaxed); }
     [[nodiscard]] verdict so_far() const noexcept { return verdict_.load(relaxed); }
 
 private:
@@ -67,17 +79,21 @@ private:
         const plan& now = controller_.current();
         load_.store(now.load, relaxed);
         vacation_.store(now.spin ? 0 : now.vacation, relaxed);
+        blocks_.store(now.block, relaxed);
         verdict_.store(controller_.so_far(), relaxed);
     }
 
     const bool adaptive_;
     ring::try_lock<Sync> lock_;
     controller controller_;       // Under the lock.
-    std::atomic<double> target_;  // This and the next two are written by any thread.
+    double followed_;             // The target that it has. Likewise.
+    std::atomic<double> target_;  // This and the next three are written by any thread.
     std::atomic<double> deducted_{0};
+    std::atomic<double> wakeup_{0};
     std::atomic<bool> p99_;
     std::atomic<double> load_;  // This and the rest are written under the lock.
     std::atomic<std::int64_t> vacation_;
+    std::atomic<bool> blocks_;
     std::atomic<verdict> verdict_;
     static_assert(std::atomic<verdict>::is_always_lock_free);
 };

@@ -54,9 +54,11 @@ inline constexpr double load_per_thread = 0.9;
 inline constexpr double call_beats = 1.25;
 inline constexpr double ask_beats = 4;
 
-// Less waiting work than this is not worth the cache lines that an ask and a claim move.
+// Less waiting work than this is not worth the cache lines that an ask and a claim move. Those
+// weigh more on a packet that is cheaper than the second figure, and the least grows by the square.
 // [even_traffic_is_served_no_later_than_by_rss]
 inline constexpr double least_ask = 3 * us;
+inline constexpr double worth_moving = 0.7 * us;
 
 // A run of full polls is taken for this many times the backlog. [needs_no_backlog_from_the_device]
 inline constexpr std::uint64_t blind_run = 4;
@@ -81,12 +83,22 @@ inline constexpr double unblock_above = 0.6;
 inline constexpr double idle_memory_beats = 32;
 
 // A core that has idled for long wakes about this many times later than one that naps, so blocking
-// needs a target that allows for it. A silent link blocks regardless: one with some ten drains a
-// second, or none for 100 ms. [blocks_on_a_silent_link_even_where...]
+// needs a ring and a target that allow for it. A silent link blocks regardless: one with some ten
+// drains a second, or none for 100 ms. [blocks_on_a_silent_link_even_where...]
 inline constexpr double cold_wakeup = 3;
 inline constexpr double stray_drains = 4;
 inline constexpr double drain_half_life = 250 * ms;
 inline constexpr double long_silence = 100 * ms;
+
+// A sleeper relies on a watcher whose beat is at most this many times its own. A watcher passes its
+// post on before it does this many beats of work. If it stalls, some sleeper finds out within the
+// pitch. Each wake-up of a sleeper moves the estimate of their median by a step, and a ring must
+// outlast a usual cold wake-up whatever that says. [the suite `lookout_test`]
+inline constexpr double watch_slack = 1.25;
+inline constexpr double watchers_work = 0.25;
+inline constexpr std::int64_t relief_pitch = 2'000'000;
+inline constexpr double relay_step = 0.5 * us;
+inline constexpr double least_relay = 24 * us;
 
 // Backups add 1/64 to the wake-ups, or 1/4 while the owner keeps being held up.
 // [watches_closely_while_stalls_are_frequent]

@@ -186,8 +186,40 @@ TEST_F(attach, may_be_undone_and_redone_while_a_thread_polls_and_sleeps) {
     }
 }
 
+TEST(watched_loops, each_gets_its_own_packets_in_order_whoever_looked_for_them) {
+    constexpr std::uint16_t queues = 4;
+    constexpr std::uint32_t each = 50;
+    const checked_pool pool;
+    const loopback port{pool.get(), queues};  // Its PMD has no count.
+    std::vector<std::jthread> lcores;
+    for (std::uint16_t queue = 0; queue < queues; ++queue) {
+        attach_poller(port.id, queue, {.target = 200us, .peak_rate = 1e4, .max_sleep = 0s});
+        lcores.emplace_back([&port, queue] {
+            std::array<rte_mbuf*, 32> room{};
+            for (std::uint32_t got = 0; got < each;) {
+                const std::span burst{room.data(),
+                                      rte_eth_rx_burst(port.id, queue, room.data(), 32)};
+                for (const rte_mbuf* packet : burst) {
+                    EXPECT_EQ(packet->hash.usr, got++ * queues + queue);
+                }
+                free_all(burst);
+            }
+        });
+    }
+    for (std::uint32_t number = 0; number < each * queues; ++number) {
+        std::this_thread::sleep_for(2ms);
+        rte_mbuf* packet = rte_pktmbuf_alloc(pool.get());
+        packet->hash.usr = number;
+        ASSERT_EQ(rte_eth_tx_burst(port.id, number % queues, &packet, 1), 1);
+    }
+    lcores.clear();
+    for (std::uint16_t queue = 0; queue < queues; ++queue) {
+        detach_poller(port.id, queue);
+    }
+}
+
 /// It notes who asks for its losses, as a poller does when it is made.
-struct asked_ring final : pollable {
+struct asked_ring final : borrowed_ring {
     std::uint32_t slots() const noexcept override { return 1024; }
     std::uint32_t backlog() noexcept override { return 0; }
     std::uint64_t overflowed() const noexcept override {
@@ -204,7 +236,7 @@ TEST(borrowed_queues, get_their_poller_from_another_thread_and_tell_any_thread_o
     queues[0].attach(ring, {}, 0);
     std::thread{[&] {
         while (ring->asked_by.load() == std::thread::id{}) {
-            note_poll(queues[0], 0, 32);
+            note_poll(queues[0], 0, {});
         }
         EXPECT_NE(ring->asked_by.load(), std::this_thread::get_id());
     }}.join();

@@ -24,7 +24,8 @@ struct program {
             ++done.polls;
             ++done.rounds;
             if (!rules.skips(done) && rules.may_sleep(now, done, std::exchange(seen, {}))) {
-                const std::int64_t until = std::min(rules.due(now, done), now + beat) + lateness;
+                const std::int64_t until =
+                    std::min(rules.due(now, done, beat), now + beat) + lateness;
                 asleep += until - now;
                 now = until;
                 ++sleeps;
@@ -56,6 +57,26 @@ TEST(own_work, an_idle_loop_sleeps_at_every_round) {
     program idle;
     idle.run(10 * ms, [] {});
     EXPECT_EQ(idle.sleeps, idle.done.polls);
+}
+
+TEST(sleep_rules, a_loop_keeps_its_beat_for_what_no_interrupt_would_tell_it_of) {
+    const auto keeps_beat = [](program& it) {
+        return it.rules.due(it.now, it.done, 1) < INT64_MAX;
+    };
+    program pipeline;
+    pipeline.run(1 * ms, [] {});
+    EXPECT_FALSE(keeps_beat(pipeline));
+    pipeline.seen.drains_a_ring = true;
+    pipeline.run(10 * ms, [] {});
+    EXPECT_TRUE(keeps_beat(pipeline));
+
+    program consumer;
+    for (int packets = 0; packets < 10; ++packets) {
+        ++consumer.done.received;
+        EXPECT_EQ(keeps_beat(consumer), packets < 8) << "at first, it may have a TX timer";
+        consumer.run(5 * ms, [] {});
+        EXPECT_FALSE(keeps_beat(consumer));
+    }
 }
 
 TEST(own_work, a_generator_never_sleeps_even_between_its_bursts) {

@@ -49,6 +49,20 @@ TEST(diagnosis, each_cause_is_named) {
     EXPECT_TRUE(judged({.throttled = [] { return true; }}).target_met) << "it did no harm";
 }
 
+TEST(diagnosis, power_saving_is_named_only_where_it_explains_the_miss) {
+    const auto deep = [] { return power_saving{.wakes_late = true}; };
+    EXPECT_EQ(judged({.estimated = missed(delay::wakeups), .power = deep}).cause, "idle states");
+    EXPECT_EQ(judged({.estimated = missed(delay::work), .power = deep}).cause, "work");
+    EXPECT_TRUE(judged({.power = deep}).target_met);
+
+    const auto slow = [] { return power_saving{.speed = 0.3}; };
+    const auto took = [](double ns) { return poll_evidence{latency_summary{.typical_ns = ns}}; };
+    const auto work = missed(delay::work);
+    EXPECT_EQ(judged({.estimated = work, .seen = took(90e3), .power = slow}).cause, "governor");
+    EXPECT_EQ(judged({.estimated = work, .seen = took(900e3), .power = slow}).cause, "work");
+    EXPECT_EQ(judged({.estimated = missed(delay::load), .power = slow}).cause, "load");
+}
+
 TEST(diagnosis, overload_asks_for_threads_only_where_there_are_cpus_for_them) {
     const poll_status crowded = judged({.estimated = missed(delay::load), .threads = 4, .cpus = 2});
     EXPECT_EQ(crowded.paced_by, "load");

@@ -6,7 +6,7 @@ endif
 protocol_headers = []
 foreach name : ['claim_mark', 'funnel', 'help_board', 'leases', 'order_window', 'published_list',
                 'read_claim', 'ready_set', 'rx_ring', 'send_progress', 'shard_rings', 'sleep_gate',
-                'staged_intake', 'try_lock']
+                'staged_intake', 'try_lock', 'watch_post']
   protocol_headers += files('../../lib/ring' / name + '.hpp')
 endforeach
 

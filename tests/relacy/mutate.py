@@ -155,6 +155,13 @@ GUARDS = {
         ("leaves an answered bell rung", "bells_[thread].rung.exchange(false, acquire)", INSTEAD,
          "bells_[thread].rung.load(acquire)"),
     ],
+    "watch_post.hpp": [
+        ("looks at the post before it entrusts", "seats_[seat].give(); Sync::fence(seq_cst);",
+         BEFORE, "const bool held = is_held(now); seats_[seat].give(); Sync::fence(seq_cst); "
+                 "return held;"),
+        ("looks after its visit", "look();", BEFORE, "seats_[seat].give(); look(); return true;"),
+        ("leaves the post held", "std::ignore = renew(seat, 0);", SKIP, ""),
+    ],
     "send_progress.hpp": [
         ("overtakes a missing ticket unmarked", "seen.missing > 0 || lead != 0", INSTEAD,
          "lead != 0"),

@@ -14,6 +14,7 @@
 #include "tests/ring/rigs/gate_rig.hpp"
 #include "tests/ring/rigs/lease_rig.hpp"
 #include "tests/ring/rigs/list_rig.hpp"
+#include "tests/ring/rigs/post_rig.hpp"
 #include "tests/ring/rigs/progress_rig.hpp"
 #include "tests/ring/rigs/receive_rig.hpp"
 #include "tests/ring/rigs/shard_rig.hpp"
@@ -70,6 +71,7 @@ constexpr protocol protocols[]{
     {"sleep_gate", make_rig<gate_rig<sync>>, make_rig<gate_rig<sync, mutant::sleep_gate<sync>>>},
     {"leases", make_rig<lease_rig<sync>>, make_rig<lease_rig<sync, mutant::leases<sync>>>},
     {"help_board", make_rig<board_rig<sync>>, make_rig<board_rig<sync, mutant::help_board<sync>>>},
+    {"watch_post", make_rig<post_rig<sync>>, make_rig<post_rig<sync, mutant::watch_post>>},
     {"send_progress", make_rig<progress_rig<sync>>,
      make_rig<progress_rig<sync, mutant::send_progress<sync>>>},
     {"published_list", make_rig<list_rig<sync>>, make_rig<list_rig<sync, mutant::published_list>>},

@@ -15,9 +15,12 @@ foreach suite, options : {'shared': [], 'native': ['--native']}
 endforeach
 
 test('run', pytest, args: pytest_args + files('test_run.py'), env: pytest_env,
-     depends: [tutti_run, tutti_preload], suite: 'run', timeout: 240)
+     depends: [tutti_run, tutti_preload, tutti_static_preload, clock_nic], suite: 'run', timeout: 240)
 test('loops', pytest, args: pytest_args + files('test_loops.py'), env: pytest_env,
      depends: [tutti_run, tutti_preload, clock_nic, stock_fwd], suite: 'run', timeout: 240)
+test('static', pytest, args: pytest_args + files('test_static.py'), env: pytest_env,
+     depends: [tutti_run, tutti_static_preload, tutti_relink, rx_library, poll_library, top_library],
+     suite: 'run', timeout: 1200)
 test('install', pytest, args: pytest_args + files('test_install.py'), env: pytest_env,
      depends: [tutti_run, tutti_preload, tutti_fwd, rx_library, poll_library, top_library],
      suite: 'run', timeout: 1200)

@@ -21,15 +21,6 @@ def test_a_c_program_needs_only_pkg_config(prefix, tmp_path):
     assert_counts(run(count, *eal(2), "--", TRACE, env=prefix.environment(tmp_path)).stdout)
 
 
-def test_the_static_libraries_link_with_what_pkg_config_names(prefix, tmp_path):
-    # DPDK stays shared, which is quicker. Its static flags name a library that Debian leaves out.
-    ours = {f"-l{name}": f"-l:lib{name}.a" for name in LIBRARIES}
-    words = [ours.get(word, word) for word in prefix.flags("--static", "tutti")
-             if not word.startswith(("-l:librte_", "-lsystemd"))]
-    run("cc", COUNT, *words, "-o", tmp_path / "count")
-    assert "libtutti" not in run("readelf", "-d", tmp_path / "count").stdout
-
-
 def test_a_cpp_program_needs_only_pkg_config_and_shows_in_telemetry(prefix, tmp_path):
     run("c++", "-std=c++20", "-Wall", "-Werror", "-Wno-volatile",  # DPDK's spinlocks have that.
         ROOT / "tests/run/consumer/ordered.cpp", *prefix.flags("tutti"),

@@ -3,13 +3,13 @@
 import os
 import shutil
 import signal
-import struct
 
 import pytest
 
-from conftest import BUILD, read_pcap
+from conftest import BUILD, ROOT, build_option, read_pcap
 from netns import TIMEOUT, require, wait_until, write_pcap
-from programs import TRACE, ask, described, eal, environment, example, run, started
+from programs import (TRACE, ask, described, eal, environment, example, flags, run, started,
+                      udp_to_port_0)
 
 TUTTI_RUN = BUILD / "apps/run/tutti-run"
 
@@ -70,6 +70,55 @@ def test_without_share_each_lcore_sleeps_over_its_own_queues(tmp_path, policy):
     assert "tutti" not in (tmp_path / "log").read_text().replace(str(tmp_path), "")
 
 
+@pytest.mark.parametrize("options", [[], ["--by-flow"]], ids=str)
+def test_one_lcore_keeps_the_beat_for_the_quiet_ones(tmp_path, options):
+    require("dpdk-testpmd")
+    ports = ["--vdev", "net_ring0"] if not options else ["--vdev", "net_null0"]
+    nic = f"{BUILD}/apps/run/libtutti-run.so {BUILD}/apps/lab/libtutti-clock-nic.so"
+    env = {**environment(tmp_path), "LD_PRELOAD": nic, "TUTTI_NIC": "delay=60s"}
+    words = [TUTTI_RUN, *options, "--target", "300us", "--peak-rate", "100k", "--", "dpdk-testpmd",
+             *eal(5), *ports, "--", "--rxq=4", "--txq=4", "--nb-cores=4", "--total-num-mbufs=16384"]
+    if options and build_option("b_sanitize") != "none":
+        pytest.skip("the clock NIC is not preloaded under a sanitizer")
+    with started(words, tmp_path, env if options else None):
+        wait_until(lambda: sorted(paces(tmp_path)) == ["blocking"] * 3 + ["target"], "one watcher")
+
+
+def paces(folder):
+    """Not the poller of testpmd's main lcore, which only empties the queues at the start."""
+    return [poller["paced_by"] for poller in described(folder, "poller") if poller["wakeups"] > 3]
+
+
+@pytest.mark.parametrize("options", [[], ["--share"]], ids=str)
+def test_an_lcore_blocks_on_interrupts_that_its_program_did_not_ask_for(tmp_path, network, options):
+    require("dpdk-testpmd", "tcpreplay", "/dev/net/tun")
+    write_pcap(tmp_path / "one.pcap", [udp_to_port_0()])
+    host = network.namespace()
+    words = host.command(TUTTI_RUN, *options, "--target", "200us", "--max-sleep", "60s", "--",
+                         "dpdk-testpmd", *eal(2), "--vdev", "net_tap0,iface=wire", "--",
+                         "--total-num-mbufs=8192")
+    with started(words, tmp_path):
+        wait_until(lambda: paces(tmp_path) == ["blocking"], "the lcore to block")
+        host.run("tcpreplay", "-i", "wire", tmp_path / "one.pcap")
+        wait_until(lambda: host.received("wire") == 1, "the packet to come back")
+
+
+@pytest.mark.unsanitized
+def test_a_port_that_cannot_start_with_interrupts_starts_without(tmp_path, network):
+    require("dpdk-testpmd", "/dev/net/tun")
+    mock = tmp_path / "no_vectors.so"
+    run("cc", "-shared", "-fPIC", "-w", "-D_GNU_SOURCE=", ROOT / "tests/run/no_vectors.c",
+        *flags("libdpdk"), "-o", mock)
+    env = {**environment(tmp_path), "LD_PRELOAD": f"{BUILD}/apps/run/libtutti-run.so {mock}"}
+    words = network.namespace().command(
+        TUTTI_RUN, "--", "dpdk-testpmd", *eal(2), "--vdev", "net_tap0,iface=wire", "--",
+        "--total-num-mbufs=8192")
+    with started(words, tmp_path, env):
+        wait_until(lambda: sleeping(tmp_path) == [1], "the lcore to sleep")
+        assert paces(tmp_path) != ["blocking"]
+    assert "did not start with RX interrupts" in (tmp_path / "log").read_text()
+
+
 def test_awake_lcores_never_sleep_and_those_that_cannot_are_named(tmp_path):
     ports = ["--vdev", "net_ring0", "--vdev", "net_ring1"]
     with started(forwarder(["--awake", "0,2-5"], ports, "--nb-cores=2"), tmp_path) as testpmd:
@@ -92,15 +141,6 @@ def test_a_generator_is_not_put_to_sleep(tmp_path, options):
                  tmp_path) as testpmd:
         testpmd.stdin.write("start\n")
         wait_until(lambda: (sent(tmp_path) or 0) > 100_000, "packets to be sent")
-
-
-def udp_to_port_0():
-    """l3fwd routes 198.18.0.0/24 to port 0."""
-    header = struct.pack("!BBHIBBH4B4B", 0x45, 0, 46, 0, 64, 17, 0, 192, 0, 2, 1, 198, 18, 0, 1)
-    total = sum(struct.unpack("!10H", header))
-    checksum = struct.pack("!H", ~(total + (total >> 16)) & 0xFFFF)
-    return (b"\xff" * 6 + b"\x02" * 6 + b"\x08\x00" + header[:10] + checksum + header[12:] +
-            struct.pack("!4H", 9, 9, 26, 0) + bytes(18))
 
 
 @pytest.mark.parametrize("name, arguments, threads", [
@@ -141,19 +181,24 @@ def built(path, source, *options):
 MAIN = "int main(void) { return 0; }"
 
 
-def test_programs_that_preloading_cannot_reach_are_pointed_to_the_call(tmp_path):
+def test_programs_that_preloading_cannot_reach_are_given_the_remedy(tmp_path):
     other = built(tmp_path / "librte_ethdev.so.99", "int unused;", "-shared",
                   "-Wl,-soname,librte_ethdev.so.99")
     newer = built(tmp_path / "newer", MAIN, "-x", "none", other, f"-Wl,-rpath,{tmp_path}")
     foreign = tmp_path / "foreign"
     foreign.write_bytes(newer.read_bytes()[:18] + b"\x02\x00" + newer.read_bytes()[20:])  # SPARC
     foreign.chmod(0o755)
-    for program, fault in [(built(tmp_path / "static", MAIN, "-static"), "is statically linked"),
-                           (built(tmp_path / "plain", MAIN), "does not load DPDK"),
-                           (newer, "librte_ethdev.so.99, another DPDK ABI"),
-                           (foreign, "another architecture")]:
+    partial = built(tmp_path / "partial", "int rte_eth_dev_is_valid_port;" + MAIN, "-rdynamic")
+    call, relink = "tutti_poll_attach()", "pkg-config --libs tutti-run"
+    for program, fault, remedy in [
+            (built(tmp_path / "static", MAIN, "-static"), "is statically linked", relink),
+            (built(tmp_path / "plain", MAIN), "neither loads DPDK nor exports", relink),
+            (partial, "does not export its", relink),
+            (newer, "librte_ethdev.so.99, another DPDK ABI", call),
+            (foreign, "another architecture", call)]:
         line = refusal("--", program)
-        assert fault in line and "tutti_poll_attach()" in line
+        assert fault in line and remedy in line
+    assert relink in refusal("--share", "--", partial)
     other.unlink()
     assert "librte_ethdev.so.99: cannot open" in refusal("--", newer)
 

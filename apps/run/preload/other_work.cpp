@@ -14,6 +14,7 @@
 #include "apps/run/preload/interpose.hpp"
 #include "apps/run/preload/ring_witness.hpp"
 #include "apps/run/preload/watch_list.hpp"
+#include "lib/base/ethdev_queue.hpp"
 #include "lib/poll/borrowed/loop.hpp"
 
 #ifdef RTE_NET_RING
@@ -174,8 +175,10 @@ INTERPOSED void rte_ring_free(rte_ring* ring) {
 INTERPOSED int rte_eth_from_rings(const char* name, rte_ring* const rx[], unsigned rx_count,
                                   rte_ring* const tx[], unsigned tx_count, unsigned socket) {
     const int port = REAL(rte_eth_from_rings, name, rx, rx_count, tx, tx_count, socket);
-    if (port >= 0) {
-        std::ranges::for_each(std::span{rx, rx_count}, forget);
+    if (port >= 0 && rx_count > 0) {
+        const std::span given{rx, rx_count};
+        std::ranges::for_each(given, forget);
+        given_slots[port] = std::ranges::min(given, {}, rte_ring_get_capacity)->capacity;
     }
     return port;
 }

@@ -41,12 +41,13 @@ int configure(std::uint16_t port, queue_counts asked, const rte_eth_conf& conf) 
     if (shared_port* before = ever_shared(port)) {
         before->finish_stop();
     }
-    const configuration made =
-        wanted().share ? configure_to_share(port, asked, conf)
-                       : configuration{REAL(rte_eth_dev_configure, port, asked.rx, asked.tx, &conf),
-                                       asked, false};
-    if (made.failed != 0) {
-        return made.failed;
+    configuration made{.real = asked, .shared = false};
+    const int failed = state.setups.interrupts.configure(port, conf, [&](const rte_eth_conf& with) {
+        return wanted().share ? (made = configure_to_share(port, asked, with)).failed
+                              : REAL(rte_eth_dev_configure, port, asked.rx, asked.tx, &with);
+    });
+    if (failed != 0) {
+        return failed;
     }
     state.setups.resize(port, asked.rx, made.real.rx);
     if (made.shared && ever_shared(port) == nullptr) {
@@ -74,7 +75,12 @@ void attach(std::uint16_t port, std::uint16_t queue) noexcept {
     if (wanted().poll.policy != poll_policy::busy) {
         // One that fails, as a hairpin queue does, does not keep the others from sleeping.
         guarded([&] {
-            attach_queue(port, queue, wanted().poll, ports[port].setups.slots(queue));
+            const rx_setups& setups = ports[port].setups;
+            const inside_dpdk real_queues;
+            attach_queue(port, queue, wanted().poll,
+                         {.slots = setups.slots(queue),
+                          .stops_seen = rte_eal_process_type() == RTE_PROC_PRIMARY,
+                          .our_interrupt = setups.interrupts.are_on()});
             return 0;
         });
     }
@@ -95,6 +101,7 @@ int set_up_rx(std::uint16_t port, std::uint16_t queue, const rx_setup& given) {
     if (shared_port* sharing = shared(port)) {
         return sharing->set_up_rx(queue, given, set_up);
     }
+    detach_queue(port, queue);
     const int failed = set_up();
     if (failed == 0 && state.started) {
         attach(port, queue);
@@ -123,6 +130,28 @@ void let_go(std::uint16_t port) noexcept {
     if (port < ports.size() && std::exchange(ports[port].started, false)) {
         ports[port].is_shared ? ever_shared(port)->stop() : detach_port(port);
     }
+}
+
+int set_up_tx(std::uint16_t port, std::uint16_t queue, std::function<int()> call) {
+    return is_ours(port) ? ports[port].setups.interrupts.set_up(false, queue, std::move(call))
+                         : call();
+}
+
+int start_plain_queue(std::uint16_t port, std::uint16_t queue) noexcept {
+    const int failed = REAL(rte_eth_dev_rx_queue_start, port, queue);
+    if (failed == 0 && is_ours(port) && ports[port].started && !ports[port].is_shared) {
+        attach(port, queue);
+    }
+    return failed;
+}
+
+int stop_plain_queue(std::uint16_t port, std::uint16_t queue) noexcept {
+    const bool was_attached = detach_queue(port, queue);
+    const int failed = REAL(rte_eth_dev_rx_queue_stop, port, queue);
+    if (failed != 0 && was_attached) {
+        attach(port, queue);
+    }
+    return failed;
 }
 
 INTERPOSED int rte_eth_dev_info_get(std::uint16_t port, rte_eth_dev_info* info) {
@@ -168,7 +197,7 @@ INTERPOSED int rte_eth_dev_start(std::uint16_t port) {
     if (const int unfinished = guarded([&] { return ports[port].setups.finish(); })) {
         return unfinished;
     }
-    if (const int refused = REAL(rte_eth_dev_start, port)) {
+    if (const int refused = guarded([&] { return ports[port].setups.interrupts.start(port); })) {
         return refused;
     }
     const int failed = guarded([&] { return take_on(port), 0; });
@@ -196,6 +225,7 @@ INTERPOSED int rte_eth_dev_close(std::uint16_t port) {
     if (closes) {
         ports[port].is_shared = false;
         ports[port].setups.clear();
+        given_slots[port] = 0;
     }
     return result;
 }

@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <string>
 
 #include <rte_eal.h>
@@ -17,30 +15,8 @@
 namespace tutti::preload {
 namespace {
 
-/// Reads the settings, and leaves the environment as tutti-run found it.
-settings take_settings() noexcept {
-    const char* text = std::getenv(settings_variable);
-    const std::optional<settings> given = decode(text != nullptr ? text : "");
-    if (!given) {
-        return {};  // Preloaded by hand.
-    }
-    if (const char* earlier = std::getenv(earlier_preload_variable)) {
-        setenv("LD_PRELOAD", earlier, 1);
-    } else {
-        unsetenv("LD_PRELOAD");
-    }
-    unsetenv(earlier_preload_variable);
-    unsetenv(settings_variable);
-    hints().awake = given->awake;
-    if (given->share && !given->by_flow) {
-        // Not through rte_log, which the program has yet to set up and may silence.
-        std::fputs(
-            "tutti-run: lcores help with each other's queues: flows are no longer tied to one "
-            "lcore, and their packets may be reordered\n",
-            stderr);
-    }
-    return *given;
-}
+// tutti-run looks for this in a program, to tell that it has us linked in.
+[[gnu::used, gnu::retain, gnu::section(TUTTI_RELINK_SECTION)]] const char version[] = TUTTI_VERSION;
 
 settings current = take_settings();
 

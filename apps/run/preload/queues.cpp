@@ -53,7 +53,13 @@ INTERPOSED int rte_eth_tx_queue_setup(std::uint16_t port, std::uint16_t queue, s
                                       unsigned socket, const rte_eth_txconf* conf) {
     program_tx* view = find_view(tx, port, queue);
     if (view == nullptr) {
-        return REAL(rte_eth_tx_queue_setup, port, queue, slots, socket, conf);
+        const auto kept = conf != nullptr ? std::optional{*conf} : std::nullopt;
+        return guarded([&] {
+            return set_up_tx(port, queue, [=] {
+                return REAL(rte_eth_tx_queue_setup, port, queue, slots, socket,
+                            kept ? &*kept : nullptr);
+            });
+        });
     }
     rte_eth_txconf real = conf != nullptr ? *conf : rte_eth_txconf{};
     real.offloads &= ~RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
@@ -69,13 +75,13 @@ INTERPOSED int rte_eth_tx_queue_setup(std::uint16_t port, std::uint16_t queue, s
 INTERPOSED int rte_eth_dev_rx_queue_start(std::uint16_t port, std::uint16_t queue) {
     shared_port* found = running_with(port, queue);
     return found ? guarded([&] { return found->start_rx_queue(queue); })
-                 : REAL(rte_eth_dev_rx_queue_start, port, queue);
+                 : start_plain_queue(port, queue);
 }
 
 INTERPOSED int rte_eth_dev_rx_queue_stop(std::uint16_t port, std::uint16_t queue) {
     shared_port* found = running_with(port, queue);
     return found ? guarded([&] { return found->stop_rx_queue(queue); })
-                 : REAL(rte_eth_dev_rx_queue_stop, port, real_id(rx, port, queue));
+                 : stop_plain_queue(port, real_id(rx, port, queue));
 }
 
 INTERPOSED int rte_eth_dev_tx_queue_start(std::uint16_t port, std::uint16_t queue) {

@@ -41,6 +41,14 @@ public:
     std::uint32_t backlog() noexcept override { return is_open() ? ring_->backlog() : 0; }
     bool has_more() const noexcept override { return is_open() && ring_->has_more(); }
     stall stalled() const noexcept override { return is_open() ? ring_->stalled() : stall{}; }
+    int descriptor() const noexcept override { return ring_->descriptor(); }
+    bool arm() noexcept override { return is_open() && ring_->arm(); }
+    void disarm() noexcept override {
+        if (is_open()) {
+            ring_->disarm();
+        }
+    }
+
     position claimed() const noexcept override { return ring_->claimed(); }
     std::uint32_t slots() const noexcept override { return ring_->slots(); }
     rte_mempool* pool() const noexcept override { return ring_->pool(); }

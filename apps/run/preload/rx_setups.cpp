@@ -87,8 +87,10 @@ int rx_setups::finish() {
 }
 
 int rx_setups::set_up_real(std::uint16_t queue, const rx_setup& setup) {
-    const int failed = REAL(rte_eth_rx_queue_setup, port_, queue, setup.slots, setup.socket,
-                            setup.conf ? &*setup.conf : nullptr, setup.pool);
+    const int failed = interrupts.set_up(true, queue, [port = port_, queue, setup] {
+        return REAL(rte_eth_rx_queue_setup, port, queue, setup.slots, setup.socket,
+                    setup.conf ? &*setup.conf : nullptr, setup.pool);
+    });
     if (failed == 0) {
         real_[queue] = setup;
         outdated_[queue] = false;
@@ -168,6 +170,7 @@ void rx_setups::free_unused_pools() noexcept {
 void rx_setups::clear() noexcept {
     asked_.clear();
     real_.clear();
+    interrupts.clear();
     free_unused_pools();
 }
 

@@ -8,6 +8,8 @@
 
 #include <rte_ethdev.h>
 
+#include "apps/run/preload/own_interrupts.hpp"
+
 namespace tutti::preload {
 
 struct rx_setup {
@@ -47,6 +49,8 @@ public:
 
     /// What a real queue holds, if its PMD does not say.
     [[nodiscard]] std::uint32_t slots(std::uint16_t queue) const noexcept;
+
+    own_interrupts interrupts;
 
 private:
     int set_up_real(std::uint16_t queue, const rx_setup& setup);

@@ -57,7 +57,8 @@ struct shared_port::data_path {
             }
         }
         if (!got.contended) {
-            note_poll(paced_as->paced, got.received, got.asked);
+            note_poll(paced_as->paced, got.received,
+                      {packets, std::min<std::size_t>(got.asked, room)});
         }
         return queue->callbacks.run(queue->port->id_, queue->id, packets, got.received, room);
     }

@@ -64,10 +64,14 @@ std::optional<shard_options> shards_for(const rx_setups& setups) {
 }  // namespace
 
 /// The port as the loop that polls one of the program's queues sees it.
-class shared_rx::watch final : public pollable {
+class shared_rx::watch final : public borrowed_ring {
 public:
-    watch(shared_rx& port, std::uint16_t queue) noexcept
-        : port_{port}, queue_{queue}, peak_rate_{port.peak_rate_} {
+    watch(shared_rx& port, std::uint16_t queue)
+        : port_{port},
+          queue_{queue},
+          peak_rate_{port.peak_rate_},
+          visible_{port.counts_ && !port.sleeps_as_one() ? visibility::always : visibility::never},
+          interrupts_{port.sleeps_as_one() ? port.intake_.watched() : std::vector<pollable*>{}} {
         for (const rx_queue& source : sources()) {
             slots_ = std::min(slots_, source.slots());
         }
@@ -79,6 +83,13 @@ public:
     stall stalled() const noexcept override {
         return sources()[port_.lanes_[queue_].home].stalled();
     }
+
+    visibility visible() const noexcept override { return visible_; }
+    sighting look(std::span<rte_mbuf*> /*room*/) noexcept override { return {backlog() > 0}; }
+
+    int descriptor() const noexcept override { return interrupts_.descriptor(); }
+    bool arm() noexcept override { return interrupts_.arm(); }
+    void disarm() noexcept override { interrupts_.disarm(); }
 
     bool has_more() const noexcept override {
         return port_.sleeps_as_one() && std::ranges::any_of(sources(), &rx_queue::has_more);
@@ -101,6 +112,8 @@ private:
     shared_rx& port_;
     const std::uint16_t queue_;
     const double peak_rate_;
+    const visibility visible_;
+    interrupt_set interrupts_;
     std::uint32_t slots_ = UINT32_MAX;
 };
 
@@ -109,6 +122,7 @@ shared_rx::shared_rx(std::uint16_t port, const fp_ops& pmd, const rx_setups& set
     : port_{port},
       missed_before_{missed_before},
       peak_rate_{ethdev_peak_rate(port)},
+      counts_{pmd.rx_queue_count != nullptr && ethdev_may_count(port)},
       pools_{pools_of(setups)},
       helps_{may_help(setups)},
       real_{open_all(port, pmd, setups)},

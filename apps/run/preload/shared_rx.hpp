@@ -92,6 +92,7 @@ private:
     const std::uint16_t port_;
     const std::uint64_t missed_before_;
     const double peak_rate_;
+    const bool counts_;                      // The PMD can tell its backlog.
     const std::vector<rte_mempool*> pools_;  // By real queue.
     const bool helps_;  // Whether an lcore may claim from a real queue that is not its own.
     const std::vector<std::shared_ptr<real_queue>> real_;

@@ -25,7 +25,7 @@ constexpr unsigned max_queue_pairs = 128;
 
 constexpr std::uint32_t usual_slots = 256;
 
-class guest_ring final : public pollable {
+class guest_ring final : public borrowed_ring {
 public:
     explicit guest_ring(std::uint32_t slots) noexcept : slots_{slots} {}
 
@@ -124,7 +124,7 @@ INTERPOSED std::uint16_t rte_vhost_dequeue_burst(int device, std::uint16_t ring,
     const std::uint16_t received =
         DPDK_OWN(rte_vhost_dequeue_burst)(device, ring, pool, packets, room);
     if (borrowed_queue* queue = queue_of(device, ring / 2)) {
-        note_poll(*queue, received, room);
+        note_poll(*queue, received, {packets, room});
     }
     return received;
 }

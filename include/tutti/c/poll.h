@@ -45,7 +45,7 @@ struct tutti_poll_status {
     char paced_by[32];
     uint64_t target_ns;
     uint64_t target_met;  ///< 0 or 1, as poll_status::target_met.
-    char cause[16];       ///< If it is 0: "work", "load", "cpus", "throttled" or "transmit".
+    char cause[16];       ///< If it is 0, a word or two for why, such as "work" or "load".
     char remedy[128];
 };
 

@@ -18,28 +18,6 @@
 namespace tutti {
 namespace {
 
-/// A queue that its loop polls without asking us. Its interrupt stays the program's.
-class polled_ring final : public pollable {
-public:
-    polled_ring(std::uint16_t port, std::uint16_t queue, std::uint32_t slots) noexcept
-        : port_{port}, queue_{queue}, slots_{ethdev_slots(port, queue, slots)} {}
-
-    std::uint32_t slots() const noexcept override { return slots_; }
-    double peak_rate() const noexcept override { return peak_rate_; }
-    std::uint64_t overflowed() const noexcept override { return ethdev_losses(port_); }
-
-    std::uint32_t backlog() noexcept override {
-        return may_count_ ? ethdev_backlog(port_, queue_) : 0;
-    }
-
-private:
-    const std::uint16_t port_;
-    const std::uint16_t queue_;
-    const std::uint32_t slots_;
-    const double peak_rate_ = ethdev_peak_rate(port_);
-    const bool may_count_ = ethdev_may_count(port_);
-};
-
 /// A queue that has our callback.
 struct hook {
     std::uint16_t id;
@@ -49,10 +27,9 @@ struct hook {
 std::array<ring::published_list<hook>, RTE_MAX_ETHPORTS> hooks;  // By port. They only grow.
 std::recursive_mutex attaching;
 
-std::uint16_t after_burst(std::uint16_t, std::uint16_t, rte_mbuf**, std::uint16_t received,
+std::uint16_t after_burst(std::uint16_t, std::uint16_t, rte_mbuf** packets, std::uint16_t received,
                           std::uint16_t room, void* queue) noexcept {
-    note_poll(*static_cast<borrowed_queue*>(queue), received, room);
-    return received;
+    return note_poll(*static_cast<borrowed_queue*>(queue), received, {packets, room});
 }
 
 std::string name_of(std::uint16_t port, std::uint16_t queue) {
@@ -92,10 +69,18 @@ borrowed_queue& hooked(std::uint16_t port, std::uint16_t queue) {
 }  // namespace
 
 void attach_queue(std::uint16_t port, std::uint16_t queue, const poll_options& options,
-                  std::uint32_t slots) {
+                  const queue_terms& terms) {
     require_queue(port, queue, true, "watching");
     const std::lock_guard held{attaching};
-    hooked(port, queue).attach(std::make_shared<polled_ring>(port, queue, slots), options, port);
+    hooked(port, queue).attach(std::make_shared<polled_ring>(port, queue, terms), options, port);
+}
+
+bool detach_queue(std::uint16_t port, std::uint16_t queue) noexcept {
+    const bool was_attached = is_attached(port, queue);
+    if (was_attached) {
+        find(port, queue)->detach();
+    }
+    return was_attached;
 }
 
 void detach_port(std::uint16_t port) noexcept {
@@ -108,7 +93,7 @@ void attach_poller(std::uint16_t port, std::uint16_t queue, const poll_options& 
     if (is_attached(port, queue)) {
         throw config_error(name_of(port, queue) + " has a poller already; detach that one first");
     }
-    attach_queue(port, queue, options, assumed_slots);
+    attach_queue(port, queue, options, {});
     std::uint16_t each = 0;
     RTE_ETH_FOREACH_DEV(each) {
         watch_sends(each);
@@ -117,10 +102,9 @@ void attach_poller(std::uint16_t port, std::uint16_t queue, const poll_options& 
 
 void detach_poller(std::uint16_t port, std::uint16_t queue) {
     const std::lock_guard held{attaching};
-    if (!is_attached(port, queue)) {
+    if (!detach_queue(port, queue)) {
         throw config_error(name_of(port, queue) + " has no poller to detach; attach one first");
     }
-    find(port, queue)->detach();
 }
 
 }  // namespace tutti

@@ -6,11 +6,16 @@
 
 #include <tutti/poller.hpp>
 
+#include "lib/poll/borrowed/polled_ring.hpp"
+
 namespace tutti {
 
-/// `slots` is believed only if the PMD does not say. It replaces any poller that the queue has.
+/// It replaces any poller that the queue has.
 void attach_queue(std::uint16_t port, std::uint16_t queue, const poll_options& options,
-                  std::uint32_t slots);
+                  const queue_terms& terms);
+
+/// Returns whether it was attached. It takes no lock.
+bool detach_queue(std::uint16_t port, std::uint16_t queue) noexcept;
 
 /// Detaches every queue of the port that is attached. It takes no lock.
 void detach_port(std::uint16_t port) noexcept;

@@ -18,14 +18,23 @@ template <class Question>
 auto ask(const attachment& of, Question question) noexcept {
     const read_section section;
     return of.lasts() ? std::invoke(question, *of.ring)
-                      : std::invoke_result_t<Question, pollable&>{};
+                      : std::invoke_result_t<Question, borrowed_ring&>{};
 }
 
 template <class Question>
 auto ask_reporting(const attachments& queues, Question question) noexcept {
     const auto found = std::ranges::find(queues, merged_queues::reporting, &attachment::queue);
     return found != queues.end() ? ask(*found, question)
-                                 : std::invoke_result_t<Question, pollable&>{};
+                                 : std::invoke_result_t<Question, borrowed_ring&>{};
+}
+
+/// None if any has been detached. Ask inside a read_section.
+std::vector<pollable*> rings_of(const merged_queues& queues) {
+    std::vector<pollable*> rings;
+    for (const attachment& each : queues.members()) {
+        rings.push_back(each.ring.get());
+    }
+    return queues.intact() ? rings : std::vector<pollable*>{};
 }
 
 }  // namespace
@@ -41,7 +50,7 @@ void require_valid(poll_options options) {
     const poller trial{options, {&none}};
 }
 
-void borrowed_queue::attach(std::shared_ptr<pollable> ring, const poll_options& options,
+void borrowed_queue::attach(std::shared_ptr<borrowed_ring> ring, const poll_options& options,
                             std::uint16_t port) {
     detach();
     roster& all = roster::get();
@@ -70,6 +79,34 @@ bool merged_queues::intact() const noexcept {
     return std::ranges::all_of(queues_, &attachment::lasts);
 }
 
+bool merged_queues::are_visible() const noexcept {
+    const visibility least = queues_.size() == 1 ? visibility::in_its_call : visibility::always;
+    return std::ranges::all_of(
+        queues_, [&](const attachment& each) { return each.ring->visible() >= least; });
+}
+
+sighting merged_queues::look(std::span<rte_mbuf*> room) const noexcept {
+    for (const attachment& each : queues_) {
+        if (const sighting seen = ask(each, [&](borrowed_ring& ring) { return ring.look(room); });
+            seen.waits) {
+            return seen;
+        }
+    }
+    return {};
+}
+
+int merged_queues::descriptor() const noexcept {
+    return source_ != nullptr ? source_->descriptor() : -1;
+}
+
+bool merged_queues::arm() noexcept {
+    return source_->arm();
+}
+
+void merged_queues::disarm() noexcept {
+    source_->disarm();
+}
+
 std::uint32_t merged_queues::backlog() noexcept {
     return ask_reporting(queues_, &pollable::backlog);
 }
@@ -90,6 +127,22 @@ std::uint64_t merged_queues::overflowed() const noexcept {
         }
     }
     return sum;
+}
+
+queue_interrupts::queue_interrupts(const merged_queues& queues)
+    : queues_{queues}, all_{rings_of(queues)} {}
+
+bool queue_interrupts::arm() noexcept {
+    const read_section section;
+    return queues_.intact() && all_.arm();
+}
+
+/// An interrupt that is left enabled costs a needless wake-up at most.
+void queue_interrupts::disarm() noexcept {
+    const read_section section;
+    if (queues_.intact()) {
+        all_.disarm();
+    }
 }
 
 }  // namespace tutti

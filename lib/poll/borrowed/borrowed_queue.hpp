@@ -5,16 +5,39 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include <tutti/poller.hpp>
 
+#include "lib/poll/borrowed/wakeup_source.hpp"
 #include "lib/ring/sync.hpp"
+
+struct rte_mbuf;
 
 namespace tutti {
 
 /// Throws config_error if no poller could have these options.
 void require_valid(poll_options options);
+
+/// When another thread may look at a queue, while its loop is asleep.
+enum class visibility : std::uint8_t {
+    never,
+    in_its_call,  ///< The loop is asleep inside a poll of it, so the program will not touch it.
+    always,       ///< The look only reads, and the queue is detached before it stops.
+};
+
+struct sighting {
+    bool waits = false;
+    std::size_t received = 0;  ///< Where the only way to look is to receive.
+};
+
+/// A pollable whose loop is the program's.
+class borrowed_ring : public pollable {
+public:
+    [[nodiscard]] virtual visibility visible() const noexcept { return visibility::never; }
+    virtual sighting look(std::span<rte_mbuf*> /*room*/) noexcept { return {}; }
+};
 
 /// Make one with `new`, and never destroy it: a thread may come to it at any time after a detach.
 /// It can be attached again. One thread at a time attaches and detaches it.
@@ -24,7 +47,7 @@ public:
     struct attachment {
         const borrowed_queue* queue = nullptr;
         std::uint32_t epoch = 0;
-        std::shared_ptr<pollable> ring;
+        std::shared_ptr<borrowed_ring> ring;
         poll_options options;
         std::uint16_t port = 0;
 
@@ -41,7 +64,8 @@ public:
     /// `ring` must know its slots and peak rate without asking. It is asked for its backlog only by
     /// a thread that has just polled this queue. Its losses are those of the whole `port`. The
     /// options must be valid.
-    void attach(std::shared_ptr<pollable> ring, const poll_options& options, std::uint16_t port);
+    void attach(std::shared_ptr<borrowed_ring> ring, const poll_options& options,
+                std::uint16_t port);
 
     /// On return no other thread is inside `ring`, or will enter it. It takes no lock, and does not
     /// wait for a thread that is asleep. It does nothing to a queue that is not attached.
@@ -74,6 +98,17 @@ public:
     /// Whether none has been detached.
     [[nodiscard]] bool intact() const noexcept;
 
+    /// Whether look() can tell, while the loop is asleep.
+    [[nodiscard]] bool are_visible() const noexcept;
+    sighting look(std::span<rte_mbuf*> room) const noexcept;
+
+    /// Call it before any loop has these queues.
+    void wake_by(wakeup_source& source) noexcept { source_ = &source; }
+
+    int descriptor() const noexcept override;
+    bool arm() noexcept override;
+    void disarm() noexcept override;
+
     std::uint32_t slots() const noexcept override { return slots_; }
     double peak_rate() const noexcept override { return peak_rate_; }
     std::uint32_t backlog() noexcept override;
@@ -85,6 +120,21 @@ private:
     const attachments queues_;
     std::uint32_t slots_ = 1U << 16U;  // More than any ethdev ring.
     double peak_rate_ = 0;
+    wakeup_source* source_ = nullptr;
+};
+
+/// Their own RX interrupts, for as long as they are attached. Make it inside a read_section.
+class queue_interrupts final : public wakeup_source {
+public:
+    explicit queue_interrupts(const merged_queues& queues);
+
+    int descriptor() const noexcept override { return all_.descriptor(); }
+    bool arm() noexcept override;
+    void disarm() noexcept override;
+
+private:
+    const merged_queues& queues_;
+    interrupt_set all_;
 };
 
 }  // namespace tutti

@@ -27,6 +27,11 @@ public:
         due_ns_ = 0;
     }
 
+    /// Loops that share a watcher get three such parts among them.
+    void set_neighbours(unsigned loops) noexcept {
+        cost_factor_ = std::max(cpu_share, cpu_share * loops / 3);
+    }
+
     /// Whether the loop should take more turns before it sleeps.
     bool wants_turns(std::int64_t now_ns, const loop_totals& done) noexcept {
         if (!running_ && period_ns_ > 0 && now_ns + last_sleep_ns_ >= due_ns_) {

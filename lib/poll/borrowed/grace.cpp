@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "lib/poll/borrowed/thread_records.hpp"
+#include "lib/poll/thread_records.hpp"
 
 namespace tutti {
 

@@ -15,7 +15,8 @@
 #include "lib/poll/borrowed/burst_tally.hpp"
 #include "lib/poll/borrowed/roster.hpp"
 #include "lib/poll/borrowed/rounds.hpp"
-#include "lib/poll/borrowed/thread_records.hpp"
+#include "lib/poll/poller_state.hpp"
+#include "lib/poll/thread_records.hpp"
 
 namespace tutti {
 namespace {
@@ -60,9 +61,11 @@ public:
         thread_records<mailbox>::give(mail_);
     }
 
-    void note(borrowed_queue& queue, std::size_t received, std::size_t room) {
+    /// Returns how many packets have been put in `room` while it slept.
+    [[gnu::always_inline]] std::size_t note(borrowed_queue& queue, std::size_t received,
+                                            std::span<rte_mbuf*> room) {
         if (awake_) {
-            return;
+            return 0;
         }
         totals.polls += 1;
         totals.received += received;
@@ -72,44 +75,83 @@ public:
         if (unposted_ || mail_.has_answer()) [[unlikely]] {
             review_group();
         }
-        if (pacer_ &&
-            (received > 0 ? tally_.add(received, room, now_ns) : idle && !rules_.skips(totals))) {
-            report(queue, idle, room);
-        }
+        const bool due = pacer_ && (received > 0 ? tally_.add(received, room.size(), now_ns)
+                                                 : idle && !rules_.skips(totals));
+        return due ? report(queue, idle, room) : 0;
     }
 
 private:
-    [[gnu::noinline]] void report(const borrowed_queue& queue, bool idle,
-                                  std::size_t room) noexcept {
+    [[gnu::noinline]] std::size_t report(const borrowed_queue& queue, bool idle,
+                                         std::span<rte_mbuf*> room) noexcept {
+        watch_seat* const seat = group_->seat.get();
+        mail_.stir();
         merged_queues::reporting = &queue;
         if (!tally_.empty()) {
             const burst_tally::report polls = tally_.take();
             pacer_->pace(polls.received, polls.asked);
         }
         if (idle) {
-            std::ignore = tally_.add(0, room, now_ns);  // The run of full bursts is over.
+            std::ignore = tally_.add(0, room.size(), now_ns);  // The run of full bursts is over.
             pacer_->pace(0, tally_.take().asked);
-            sleep_if_free();
+            sleep_if_free(room);
+        } else if (seat != nullptr && seat->look.watches()) {
+            seat->received(totals.received);
         }
         merged_queues::reporting = nullptr;
+        return idle && seat != nullptr ? seat->take_received() : 0;
     }
 
-    void sleep_if_free() noexcept {
+    void sleep_if_free(std::span<rte_mbuf*> room) noexcept {
         const other_work seen = watch_ ? watch_->enter(totals) : other_work{};
         const std::int64_t now = now_ns();
         std::int64_t woke = now;
-        if (rules_.may_sleep(now, totals, seen) && group_->queues.intact()) {
-            pacer_->wake_by(to_time_point(rules_.due(now, totals)));
-            std::ignore = pacer_->next();
-            woke = now_ns();
-            totals.sleeps += 1;
-            rules_.woke(woke, totals);
+        const bool sleeps = rules_.may_sleep(now, totals, seen) && group_->queues.intact();
+        watch_seat* const seat = group_->seat.get();
+        if (seat != nullptr) {
+            seat->idled(now, totals.received, plans().vacation());
+        }
+        if (sleeps) {
+            woke = sleep(now, room);
         } else if (rules_.sleepless() != awake_for::nothing && !std::exchange(named_, true)) {
             say_never_sleeps(explain(rules_.sleepless()));
+        } else if (seat != nullptr && seat->look.watches()) {
+            rules_.resume(now_ns(), totals);  // A look at the sleepers is no long turn.
         }
         if (watch_) {
             watch_->leave(woke - now);
         }
+    }
+
+    /// Returns when it woke.
+    std::int64_t sleep(std::int64_t now, std::span<rte_mbuf*> room) noexcept {
+        watch_seat* const seat = group_->seat.get();
+        std::int64_t due = rules_.due(now, totals, plans().vacation());
+        if (seat != nullptr) {
+            due = std::min(due, prepare(*seat, now));
+            seat->lend(room);
+        }
+        pacer_->wake_by(to_time_point(due));
+        std::ignore = pacer_->next();
+        const std::int64_t woke = now_ns();
+        if (seat != nullptr) {
+            seat->look.woke(woke);
+        }
+        totals.sleeps += 1;
+        rules_.woke(woke, totals);
+        return woke;
+    }
+
+    /// Tells the plan and the rules what watching asks of them. Returns when to wake at the latest.
+    std::int64_t prepare(const watch_seat& seat, std::int64_t now) noexcept {
+        rules_.set_neighbours(seat.look.seats());
+        plans().deduct(seat.look.owed(now));
+        plans().set_wakeup(seat.look.wakeup(now));
+        return plans().blocks() ? seat.look.wake_by(now, group_->options.max_sleep.count())
+                                : INT64_MAX;
+    }
+
+    [[nodiscard]] model::planner<>& plans() const noexcept {
+        return poller_access::state_of(group_->shared).crew.plans;
     }
 
     [[gnu::noinline]] void review_group() {
@@ -119,6 +161,7 @@ private:
         } else if (const std::optional<mailbox::place> given = mail_.take_answer()) {
             leave_group();
             join(*given);
+            unposted_ = given->struck_off;
             roster::changed();  // It can now free the group that we have left.
             rounds_.forget_if([](const borrowed_queue* queue) { return !queue->attached(); });
         }
@@ -133,6 +176,9 @@ private:
     }
 
     void leave_group() noexcept {
+        if (group_ && group_->seat) {
+            group_->seat->pass_on();
+        }
         pacer_.reset();
         group_.reset();  // Never the last reference, which is the roster's.
     }
@@ -176,19 +222,22 @@ loop_hints& hints() noexcept {
     return given;
 }
 
-void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) noexcept try {
-    if (!queue.attached()) {
-        return;
+std::size_t note_poll(borrowed_queue& queue, std::size_t received,
+                      std::span<rte_mbuf*> room) noexcept {
+    try {
+        if (!had_a_loop && queue.attached()) [[unlikely]] {
+            make_loop();
+        }
+        if (own_loop != nullptr && queue.attached()) {
+            if (const std::size_t brought = own_loop->note(queue, received, room)) [[unlikely]] {
+                own_loop->note(queue, received = brought, room);
+            }
+        }
+    } catch (const std::exception& error) {
+        own_loop = nullptr;
+        say_never_sleeps(error.what());
     }
-    if (!had_a_loop) [[unlikely]] {
-        make_loop();
-    }
-    if (own_loop != nullptr) {
-        own_loop->note(queue, received, room);
-    }
-} catch (const std::exception& error) {
-    own_loop = nullptr;
-    say_never_sleeps(error.what());
+    return received;
 }
 
 void note_extra_poll() noexcept {
@@ -208,11 +257,9 @@ void watch_sends(std::uint16_t port) {
     // DPDK keeps a queue's callbacks for good, even through a close.
     static std::array<std::uint16_t, RTE_MAX_ETHPORTS> watched{};
     const std::lock_guard held{lock};
-    rte_eth_dev_info info{};
-    if (rte_eth_dev_info_get(port, &info) == 0) {
-        for (std::uint16_t& queue = watched[port]; queue < info.nb_tx_queues; ++queue) {
-            rte_eth_add_tx_callback(port, queue, before_send, nullptr);  // A hairpin queue refuses.
-        }
+    // It is refused for a hairpin queue, and those come last, or for one that the port lacks.
+    while (rte_eth_add_tx_callback(port, watched[port], before_send, nullptr) != nullptr) {
+        watched[port] += 1;
     }
 }
 

@@ -36,11 +36,13 @@ struct loop_hints {
 loop_hints& hints() noexcept;
 
 /// Call it right after each poll, on the thread that made it, and outside any read_section. It may
-/// sleep.
+/// sleep. It returns how many packets are in `room`, which is more than `received` if another
+/// thread has had to receive them to find out that they were there.
 ///
 /// It allocates only when the thread's queues have changed, or the threads that it shares them
 /// with.
-void note_poll(borrowed_queue& queue, std::size_t received, std::size_t room) noexcept;
+std::size_t note_poll(borrowed_queue& queue, std::size_t received,
+                      std::span<rte_mbuf*> room) noexcept;
 
 /// Call it for a poll that has come back empty on the way to another. A round is expected to take
 /// longer for each.

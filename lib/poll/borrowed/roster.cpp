@@ -14,14 +14,18 @@
 
 #include <tutti/error.hpp>
 
+#include "lib/base/clock.hpp"
 #include "lib/base/deferred_log.hpp"
-#include "lib/poll/borrowed/thread_records.hpp"
+#include "lib/poll/borrowed/grace.hpp"
 #include "lib/poll/steering.hpp"
+#include "lib/poll/thread_records.hpp"
 
 namespace tutti {
 namespace {
 
 sem_t changes;
+
+constexpr std::int64_t roll_call_ns = 200'000'000;
 
 /// The options of the queue with the least target, within every queue's limits.
 poll_options strictest(const attachments& queues, unsigned threads) {
@@ -53,11 +57,25 @@ int start_thread(roster& served) noexcept {
 
 }  // namespace
 
-loop_group::loop_group(const attachments& set, std::vector<mailbox*> members)
+loop_group::loop_group(const attachments& set, std::vector<mailbox*> members, company others)
     : queues{set},
       loops{std::move(members)},
+      others{others},
       options{poll::as_steered(strictest(set, loops.size()))},
-      shared{options, {&queues}} {}
+      shared{options, {&queues}} {
+    if (others == company::overlap || options.policy != poll_policy::adaptive) {
+        return;
+    }
+    const read_section section;
+    if (interrupts.emplace(queues).descriptor() >= 0) {
+        queues.wake_by(*interrupts);
+    } else if (others == company::neighbours && loops.size() == 1 && queues.are_visible()) {
+        seat = watch_seat::make(queues);
+        if (seat) {
+            queues.wake_by(*seat);
+        }
+    }
+}
 
 bool mailbox::post(queue_list queues) noexcept {
     if (!lock_.take()) {
@@ -67,6 +85,7 @@ bool mailbox::post(queue_list queues) noexcept {
     answer_ = {};
     last_given_ = nullptr;
     answered_.store(false, ring::relaxed);
+    stir();
     lock_.give();
     roster::changed();
     return true;
@@ -87,6 +106,17 @@ mailbox::queue_list mailbox::read() {
     const auto give = [](ring::try_lock<>* lock) { lock->give(); };
     const std::unique_ptr<ring::try_lock<>, decltype(give)> held{&lock_};
     return queues_;
+}
+
+void mailbox::strike_off_if_still() {
+    wait_for(lock_);
+    if (!stirred_.exchange(false, ring::relaxed) && !queues_.empty()) {
+        queues_.clear();
+        answer_ = {.struck_off = true};
+        last_given_ = nullptr;
+        answered_.store(true, ring::relaxed);
+    }
+    lock_.give();
 }
 
 /// An answer to an earlier post is not given: the later one has woken the roster again.
@@ -122,14 +152,25 @@ void roster::serve() noexcept {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);  // The program's signals go to its own threads.
     for (;;) {
-        sem_wait(&changes);
-        while (sem_trywait(&changes) == 0) {
-        }
+        wait_for_changes();
         try {
             regroup();
         } catch (const std::exception& error) {
             log::deferred::get().post(RTE_LOG_WARNING, "a thread cannot sleep: %s", error.what());
         }
+    }
+}
+
+/// Loops often seem to overlap only because one has stopped for good, as a main lcore does that has
+/// emptied the queues before it launched the others. So while any do, there is a roll call.
+void roster::wait_for_changes() const {
+    const timespec until = to_timespec(now_ns() + roll_call_ns);
+    if (!overlaps_) {
+        sem_wait(&changes);
+    } else if (sem_clockwait(&changes, CLOCK_MONOTONIC, &until) != 0) {
+        thread_records<mailbox>::for_each([](mailbox& loop) { loop.strike_off_if_still(); });
+    }
+    while (sem_trywait(&changes) == 0) {
     }
 }
 
@@ -150,6 +191,7 @@ std::vector<roster::request> roster::read_requests() {
 
 void roster::regroup() {
     const std::vector<request> requests = read_requests();
+    overlaps_ = false;
     for (const request& each : requests) {
         std::vector<mailbox*> alike;
         for (const request& other : requests) {
@@ -159,23 +201,43 @@ void roster::regroup() {
         }
         const auto index =
             static_cast<unsigned>(std::ranges::find(alike, each.loop) - alike.begin());
-        each.loop->answer(each.asked, {group_for(each.attached, alike), index});
+        const company others = company_of(each, requests);
+        overlaps_ = overlaps_ || others == company::overlap;
+        each.loop->answer(each.asked, {group_for(each.attached, alike, others), index});
     }
     // Only this thread hands out references, so a group that has no other gets none again.
     std::erase_if(groups_, [](const auto& group) { return group.use_count() == 1; });
 }
 
+company roster::company_of(const request& one, const std::vector<request>& all) {
+    company found = company::none;
+    for (const request& other : all) {
+        if (&other == &one || other.attached.empty()) {
+            continue;
+        }
+        const auto shared = std::ranges::find_first_of(other.attached, one.attached);
+        const bool in_one_group = other.attached == one.attached;
+        if (shared == other.attached.end()) {
+            found = company::neighbours;
+        } else if (!in_one_group || !shared->ring->concurrent()) {
+            return company::overlap;
+        }
+    }
+    return found;
+}
+
 std::shared_ptr<loop_group> roster::group_for(const attachments& queues,
-                                              const std::vector<mailbox*>& loops) {
+                                              const std::vector<mailbox*>& loops, company others) {
     if (queues.empty()) {
         return nullptr;
     }
     const auto found = std::ranges::find_if(groups_, [&](const auto& group) {
-        return group->queues.members() == queues && group->loops == loops;
+        return group->queues.members() == queues && group->loops == loops &&
+               group->others == others;
     });
     return found != groups_.end()
                ? *found
-               : groups_.emplace_back(std::make_shared<loop_group>(queues, loops));
+               : groups_.emplace_back(std::make_shared<loop_group>(queues, loops, others));
 }
 
 }  // namespace tutti

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Which borrowed loops poll which queues. Those that poll the same set share a poller, and so wake
-// about as often as one.
+// about as often as one. Loops that have their queues to themselves share a watcher instead.
 //
 // Making or destroying a poller takes mutexes, and asks the PMD for its statistics. So a loop only
 // says which queues it polls, and stays awake until the roster's own thread hands it a poller.
@@ -13,20 +13,31 @@
 #include <vector>
 
 #include "lib/poll/borrowed/borrowed_queue.hpp"
+#include "lib/poll/borrowed/watch_seat.hpp"
 #include "lib/ring/try_lock.hpp"
 
 namespace tutti {
 
 class mailbox;
 
+/// What a group's loops have to do with the others.
+enum class company : std::uint8_t {
+    none,
+    neighbours,  ///< Other loops could watch its queues, or be watched by it.
+    overlap,     ///< Another loop polls one of its queues, and does not wait for this one.
+};
+
 /// A poller for a fixed set of loops. When one comes or goes, the others move to a new one.
 struct loop_group {
-    loop_group(const attachments& set, std::vector<mailbox*> members);
+    loop_group(const attachments& set, std::vector<mailbox*> members, company others);
 
     merged_queues queues;
     const std::vector<mailbox*> loops;
+    const company others;
     const poll_options options;
     poller shared;
+    std::optional<queue_interrupts> interrupts;
+    std::unique_ptr<watch_seat> seat;  ///< For a lone loop whose queues have no interrupts.
 };
 
 /// Between one loop and the roster's thread. The loop never waits for it.
@@ -38,10 +49,14 @@ public:
     struct place {
         std::shared_ptr<loop_group> group;  ///< Null if none of its queues is attached.
         unsigned index = 0;
+        bool struck_off = false;  ///< It had stopped polling, and must post its queues again.
     };
 
     /// Says that the loop now polls these queues. False if it must try again.
     [[nodiscard]] bool post(queue_list queues) noexcept;
+
+    /// Says that the loop still polls.
+    void stir() noexcept { stirred_.store(true, ring::relaxed); }
 
     [[nodiscard]] bool has_answer() const noexcept { return answered_.load(ring::relaxed); }
 
@@ -52,6 +67,7 @@ private:
     friend class roster;
 
     queue_list read();
+    void strike_off_if_still();
     void answer(const queue_list& asked, const place& given);
 
     ring::try_lock<> lock_;  // For these three.
@@ -59,6 +75,7 @@ private:
     place answer_;
     const loop_group* last_given_ = nullptr;
     std::atomic<bool> answered_{false};  // Relaxed: only a hint to take the lock.
+    std::atomic<bool> stirred_{false};   // Relaxed: it publishes nothing.
 };
 
 class roster {
@@ -85,11 +102,14 @@ private:
     roster();
 
     std::vector<request> read_requests();
+    void wait_for_changes() const;
     void regroup();
+    static company company_of(const request& one, const std::vector<request>& all);
     std::shared_ptr<loop_group> group_for(const attachments& queues,
-                                          const std::vector<mailbox*>& loops);
+                                          const std::vector<mailbox*>& loops, company others);
 
     std::vector<std::shared_ptr<loop_group>> groups_;
+    bool overlaps_ = false;  // As of the last regroup().
 };
 
 }  // namespace tutti

@@ -41,8 +41,9 @@ public:
             return false;
         }
         began_ = now_;
-        const auto forgotten = [&](const entry& e) { return age(e) > memory + known_.size(); };
-        changed_ |= std::erase_if(known_, forgotten) > 0;
+        if (known_.size() > 1) {
+            forget_old();
+        }
         return std::exchange(flushed_, true);
     }
 
@@ -78,10 +79,19 @@ private:
                 return;
             }
         }
+        learn(queue);
+    }
+
+    [[gnu::noinline]] void learn(const Queue& queue) {
         known_.push_back({queue});
         cursor_ = known_.size() - 1;
         changed_ = true;
         flushed_ = false;  // More may follow, so one more round passes before a sleep.
+    }
+
+    [[gnu::noinline]] void forget_old() {
+        const auto forgotten = [&](const entry& e) { return age(e) > memory + known_.size(); };
+        changed_ |= std::erase_if(known_, forgotten) > 0;
     }
 
     bool round_ended() const noexcept {

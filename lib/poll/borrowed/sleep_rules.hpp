@@ -32,6 +32,8 @@ public:
         floor_.set(max_sleep_ns, loops);
     }
 
+    void set_neighbours(unsigned loops) noexcept { floor_.set_neighbours(loops); }
+
     /// Ask it first, at the end of each empty round. If it holds, the loop goes straight on.
     bool skips(const loop_totals& done) noexcept {
         if (to_skip_ > 0) {
@@ -47,6 +49,7 @@ public:
             work_.resume(now_ns, done);
         }
         const awake_for reason = work_.found(now_ns, done, seen.drains_a_ring);
+        has_a_ring_ = has_a_ring_ || seen.drains_a_ring;
         tally(now_ns, done, reason);
         const bool holds = flush_.wants_turns(now_ns, done);
         const bool runs = !flush_.in_trial() && floor_.wants_turns(now_ns, done);
@@ -57,9 +60,18 @@ public:
         return reason == awake_for::nothing && !strode_;
     }
 
-    /// When the sleep must end at the latest.
-    std::int64_t due(std::int64_t now_ns, const loop_totals& done) noexcept {
-        return timer_.due(now_ns, done);
+    /// When the sleep must end at the latest. Nothing wakes a blocked loop for a packet that it
+    /// holds, or for an rte_ring, so with those it keeps its `beat_ns`.
+    std::int64_t due(std::int64_t now_ns, const loop_totals& done, std::int64_t beat_ns) noexcept {
+        const std::int64_t timer_ns = timer_.due(now_ns, done);
+        const bool keeps_beat = has_a_ring_ || timer_.may_hold() || flush_.in_trial();
+        return keeps_beat && beat_ns > 0 ? std::min(timer_ns, now_ns + beat_ns + beat_ns / 4)
+                                         : timer_ns;
+    }
+
+    /// What has passed since the last question was not the loop's own time.
+    void resume(std::int64_t now_ns, const loop_totals& done) noexcept {
+        work_.resume(now_ns, done);
     }
 
     void woke(std::int64_t now_ns, const loop_totals& done) noexcept {
@@ -94,6 +106,7 @@ private:
     counted_flush flush_;
     unsigned to_skip_ = 0;
     bool strode_ = false;
+    bool has_a_ring_ = false;
 
     std::int64_t asked_ns_ = 0;
     std::uint64_t received_ = 0;

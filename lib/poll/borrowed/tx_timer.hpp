@@ -28,11 +28,17 @@ public:
         if (hold_ == hold::retrying && now_ns > since_ns_ + 3 * delay_ns_) {
             hold_ = hold::given_up;
             trust_ = std::max(trust_ - 1, 0);
+            first_holds_ = std::max(first_holds_ - 1, 0);
         }
         due_ns_ = hold_ == hold::first_try  ? since_ns_ + delay_ns_
                   : hold_ == hold::retrying ? now_ns + delay_ns_ / 4
                                             : never;
         return due_ns_ = trust_ > 0 ? due_ns_ : never;
+    }
+
+    /// Whether the loop may be holding packets. Until it has often not, it is taken to.
+    [[nodiscard]] bool may_hold() const noexcept {
+        return hold_ != hold::none && hold_ != hold::given_up && trust_ + first_holds_ > 0;
     }
 
     void woke(std::int64_t now_ns) noexcept { woke_ns_ = now_ns; }
@@ -80,6 +86,7 @@ private:
     std::uint64_t held_ = 0;  // Received, and not seen to leave.
     hold hold_ = hold::none;
     int trust_ = 0;
+    int first_holds_ = full_trust;
     std::int64_t delay_ns_ = 100'000;  // That of DPDK's examples, until it is learnt.
     std::int64_t since_ns_ = 0;
     std::int64_t due_ns_ = never;

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 from ..lab import Lab
 from ..views import View
-from . import (flows, goals, metered, order, outside, peers, published, queueing, sleeping,
-               throughput)
+from . import (flows, goals, idle, metered, order, outside, peers, published, queueing,
+               sleeping, throughput)
 
 Experiment = Callable[[Lab], Sequence[View]]
 
@@ -25,6 +25,8 @@ EXPERIMENTS: dict[str, Experiment] = {
     "unbalanced": flows.unbalanced,
     "wire": outside.wire,
     "ovs": outside.open_vswitch,
+    "many-lcores": idle.many_lcores,
+    "ring-guard": idle.ring_guard,
     "energy": metered.energy,
     "sharing": queueing.sharing,
     "peers": peers.peers,

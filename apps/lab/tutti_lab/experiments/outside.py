@@ -46,13 +46,13 @@ def unmodified(lab: Lab) -> Sequence[View]:
     """testpmd under tutti-run.
 
     Stock testpmd with DPDK's null PMD, which never runs dry, and with a ring that stays empty.
-    flowgen only sends. Each rate is set against one plain lcore in the same mode.
+    flowgen only sends. Each rate is set against as many plain lcores in the same mode.
     """
     def row(name: str, options: Sequence[str] | None, lcores: int, mode: str) -> list[str | Value]:
         launcher = [] if options is None else [lab.settings.run, *options, "--"]
         port = "net_null0" + ",no-rx=1" * (mode == "flowgen")
         run = testpmd.stock(lab, launcher, lcores, port, mode)
-        plain = testpmd.stock(lab, port=port, mode=mode)
+        plain = testpmd.stock(lab, [], lcores, port, mode)
         idle = testpmd.stock(lab, launcher, lcores, testpmd.SILENT_PORT) if mode == "io" else None
         return [name, str(lcores), mode, run["mpps"], ratio("mpps", run, [plain]),
                 idle["cpu"] if idle else ""]
@@ -61,7 +61,7 @@ def unmodified(lab: Lab) -> Sequence[View]:
         rows += [row("tutti-run", [], 1, "flowgen"), row("plain", None, 2, "io"),
                  row("tutti-run", [], 2, "io"), row("tutti-run --share", ["--share"], 2, "io")]
     return [Table("Saturated, and idle", ["Started", "Lcores", "Mode", "Rate (Mpps)",
-                                          "Against one plain lcore", "Idle (cores)"], rows)]
+                                          "Against plain", "Idle (cores)"], rows, printed=True)]
 
 
 def wire(lab: Lab) -> Sequence[View]:

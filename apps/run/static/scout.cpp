@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// What tutti-run preloads into a program that has DPDK linked in. It links no DPDK itself, and so
+// binds to the program's. No call of the program's can be interposed, and DPDK has no event for a
+// port's start. So a thread watches rte_eth_fp_ops, and gives each queue that appears a callback.
+//
+// That thread cannot know when a port is about to close, and never calls a PMD. A port is sure to
+// be running only while the program polls it, so a queue is described from inside its callback.
+#include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include <rte_ethdev.h>
+#include <rte_version.h>
+
+#include "apps/run/settings.hpp"
+#include "lib/base/clock.hpp"
+#include "lib/base/log.hpp"
+#include "lib/poll/borrowed/polled_ring.hpp"
+
+namespace tutti::preload {
+namespace {
+
+constexpr std::int64_t period_ns = 100'000'000;
+
+sem_t news;
+
+struct scouted_queue {
+    /// For the thread that polls it. A port may have been set up anew between two looks.
+    void describe(std::uint16_t port, std::uint16_t id) noexcept try {
+        due.store(false, ring::relaxed);
+        const std::uint32_t before = std::exchange(slots, ethdev_slots(port, id));
+        if (slots != before || !paced.attached()) {
+            delete described.exchange(new polled_ring{port, id, {}}, ring::acq_rel);
+            sem_post(&news);
+        }
+    } catch (const std::exception&) {
+        slots = 0;  // It is tried again.
+    }
+
+    borrowed_queue paced;
+    std::atomic<bool> due{true};                   // Relaxed: it publishes nothing.
+    std::atomic<polled_ring*> described{nullptr};  // Its exchanges pair with each other.
+    std::uint32_t slots = 0;
+};
+
+std::uint16_t after_burst(std::uint16_t port, std::uint16_t id, rte_mbuf** packets,
+                          std::uint16_t received, std::uint16_t room, void* given) noexcept {
+    auto& queue = *static_cast<scouted_queue*>(given);
+    if (received == 0 && queue.due.load(ring::relaxed)) [[unlikely]] {
+        queue.describe(port, id);
+    }
+    return note_poll(queue.paced, received, {packets, room});
+}
+
+class scout {
+public:
+    explicit scout(const poll_options& options) : options_{options} {}
+
+    void start() {
+        sigset_t all;
+        sigset_t before;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, &before);  // The program's signals go to its own threads.
+        std::thread{&scout::serve, this}.detach();
+        pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    }
+
+    /// Until a port has run, a fork is the program turning into a daemon.
+    [[nodiscard]] bool has_seen_a_port() const noexcept { return registered_.load(ring::relaxed); }
+
+private:
+    struct scouted_port {
+        std::deque<scouted_queue> queues;  // DPDK keeps their callbacks for good.
+        bool released = false;             // Since it was last seen stopped.
+    };
+
+    [[noreturn]] void serve() noexcept {
+        pthread_setname_np(pthread_self(), "tutti-scout");
+        for (;;) {
+            for (std::uint16_t port = 0; port < RTE_MAX_ETHPORTS; ++port) {
+                try {
+                    is_running(port) ? follow(port) : let_go(port);
+                } catch (const std::exception& error) {
+                    log::warning(error.what());
+                }
+            }
+            const timespec until = to_timespec(now_ns() + period_ns);
+            sem_clockwait(&news, CLOCK_MONOTONIC, &until);
+        }
+    }
+
+    void follow(std::uint16_t port) {
+        if (!registered_.exchange(true, ring::relaxed)) {
+            rte_eth_dev_callback_register(RTE_ETH_ALL, RTE_ETH_EVENT_DESTROY, before_release, this);
+        }
+        add_callbacks(port);
+        for (scouted_queue& queue : ports_[port].queues) {
+            if (polled_ring* ring = queue.described.exchange(nullptr, ring::acq_rel)) {
+                queue.paced.attach(std::shared_ptr<polled_ring>{ring}, options_, port);
+            } else {
+                queue.due.store(true, ring::relaxed);
+            }
+        }
+    }
+
+    /// DPDK refuses a callback for the first queue that the port does not have.
+    void add_callbacks(std::uint16_t port) {
+        const std::lock_guard held{releasing_};
+        if (std::exchange(ports_[port].released, false) || !is_running(port)) {
+            return;
+        }
+        for (auto& queues = ports_[port].queues;;) {
+            const std::uint16_t id = queues.size();
+            if (rte_eth_add_first_rx_callback(port, id, after_burst, &queues.emplace_back()) ==
+                nullptr) {
+                queues.pop_back();
+                break;
+            }
+        }
+        watch_sends(port);
+    }
+
+    void let_go(std::uint16_t port) noexcept {
+        for (scouted_queue& queue : ports_[port].queues) {
+            queue.paced.detach();
+            delete queue.described.exchange(nullptr, ring::acq_rel);
+        }
+    }
+
+    /// DPDK calls it before it frees what add_callbacks() reads.
+    static int before_release(std::uint16_t port, rte_eth_event_type, void* self, void*) {
+        const std::lock_guard held{static_cast<scout*>(self)->releasing_};
+        static_cast<scout*>(self)->ports_[port].released = true;
+        return 0;
+    }
+
+    const poll_options options_;
+    std::atomic<bool> registered_{false};  // Relaxed: it publishes nothing.
+    std::mutex releasing_;                 // For `released`.
+    std::array<scouted_port, RTE_MAX_ETHPORTS> ports_;
+};
+
+/// DPDK begins a new ABI each November.
+constexpr unsigned abi_of(unsigned year, unsigned month) noexcept {
+    return year + (month >= 11 ? 1 : 0);
+}
+
+/// Before main(), so it can still refuse the program as tutti-run would have.
+[[gnu::constructor]] void begin() {
+    if (abi_of(rte_version_year(), rte_version_month()) != abi_of(RTE_VER_YEAR, RTE_VER_MONTH)) {
+        std::fprintf(
+            stderr,
+            "tutti-run: the program has %s, another ABI than that of Tutti's DPDK %d.%02d; "
+            "build Tutti against that DPDK\n",
+            rte_version(), RTE_VER_YEAR, RTE_VER_MONTH);
+        _exit(2);
+    }
+    const settings wanted = take_settings();
+    if (wanted.poll.policy != poll_policy::busy) {
+        static auto* const only = new scout{wanted.poll};  // Never destroyed.
+        sem_init(&news, 0, 0);
+        only->start();
+        pthread_atfork(nullptr, nullptr, [] { only->has_seen_a_port() ? void() : only->start(); });
+    }
+}
+
+}  // namespace
+}  // namespace tutti::preload

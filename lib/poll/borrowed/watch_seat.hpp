@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// A borrowed loop's place among those that one watcher looks after (model/schedule/lookout.hpp).
+// To the loop's poller it is an RX interrupt, which the watcher raises.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "lib/poll/borrowed/borrowed_queue.hpp"
+#include "model/schedule/lookout.hpp"
+
+namespace tutti {
+
+/// The roster's thread makes and destroys it, and one loop uses it in between.
+class watch_seat final : public wakeup_source {
+public:
+    /// Null if every seat is taken, or the process is out of descriptors.
+    static std::unique_ptr<watch_seat> make(const merged_queues& queues);
+
+    watch_seat(const watch_seat&) = delete;
+    watch_seat& operator=(const watch_seat&) = delete;
+    ~watch_seat() override;
+
+    /// The watcher keeps its beat, so it has none.
+    int descriptor() const noexcept override;
+    bool arm() noexcept override;
+    void disarm() noexcept override;
+
+    /// As the lookout's.
+    void idled(std::int64_t now, std::uint64_t packets, std::int64_t beat) noexcept;
+    void received(std::uint64_t packets) noexcept;
+    void pass_on() noexcept;
+
+    /// The loop is about to sleep inside a receive call, whose `room` the watcher may fill.
+    void lend(std::span<rte_mbuf*> room) noexcept;
+
+    /// How many packets the watcher has put there.
+    [[nodiscard]] std::size_t take_received() noexcept;
+
+    model::lookout look;
+
+private:
+    explicit watch_seat(unsigned index) noexcept;
+
+    const unsigned index_;
+};
+
+}  // namespace tutti
