@@ -60,8 +60,7 @@ public:
     }
 
     /// A drain begins. Unless it follows a whole vacation, its backlog did not grow evenly.
-    void woke(std::int64_t now, sleeper::vacation ended, queue_depth depth,
-              const plan& followed) noexcept {
+    void woke(std::int64_t now, sleeper::vacation ended, queue_depth depth) noexcept {
         looked_at_ = ended.asked > 0 ? looked_at_ : now;
         add_backlog(now, depth.packets);
         // A thread that had spun would have been spared a late wake-up, so that counts as a burst.
@@ -72,8 +71,9 @@ public:
             seen.slept = ended.slept;
             // The thread may have been preempted after its last poll, while packets gathered.
             seen.gathered = depth.fill / static_cast<double>(now - last_poll_after_);
-            // What another thread has staged shows even on a device that cannot count.
-            seen.counted |= depth.packets > (followed.awake > 1 ? tuning::usual_burst : 0);
+            sightings_ += (sighted_ = depth.packets > 0) ? 1 : 0;
+            seen.counted |=
+                depth.fill > tuning::usual_burst || sightings_ >= tuning::sure_sightings;
             largest_ = 0;
         }
     }
@@ -83,7 +83,7 @@ public:
         add_backlog(now, depth.packets);
         note_depth(now, depth.fill, 1);
         seen.draining = true;
-        seen.counted |= depth.packets > tuning::usual_burst;
+        seen.counted |= depth.fill > tuning::usual_burst;
         if (now - began_ > tuning::endless_drain * followed.vacation) {
             largest_ = tuning::usual_burst;  // It may have been a trickle from its start.
         }
@@ -94,6 +94,7 @@ public:
         // Where a device cannot count, a whole run of full polls may have waited at once.
         note_depth(now, followed.blind && !seen.counted ? longest_run : 0, 2);
         add_backlog(now, 0);
+        sightings_ = std::exchange(sighted_, false) || last_packet_ == began_ ? sightings_ : 0;
         seen.draining = false;
         seen.drains += last_packet_ > began_ ? 1 : 0;
         seen.drain_squares += std::pow(last_packet_ - began_, 2);
@@ -163,6 +164,8 @@ private:
 
     std::uint32_t check_at_ = 0;  // In packets_.
     bool woke_late_ = false;
+    bool sighted_ = false;    // This drain began with a backlog in view.
+    unsigned sightings_ = 0;  // Such drains, since one found packets without that.
     std::uint32_t largest_ = 0;
     std::uint32_t backlog_ = 0;
     double packet_cost_ = size.cost().mean_ns();

@@ -8,10 +8,11 @@
 //
 // An ask names a number of helpers, who are the threads that follow the queue's home. With very
 // cheap packets, passing cache lines can cost more than a helper adds. That depends on the device
-// and on where the cores are, so the owner of a queue that stays full works alone for a moment now
-// and then, and compares.
+// and on where the cores are. So the owner of a queue that stays full works alone for a moment now
+// and then, and compares. The cheapest packets get no help until their queue has stayed full.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "model/schedule/duty.hpp"
@@ -107,18 +108,30 @@ public:
 
     /// Call it at each check, with the time for each packet since the last one.
     void try_alone(std::span<own_queue> queues, double pace, double packet_cost) noexcept {
-        if (is_on_trial()) {
-            judge(std::exchange(pace_with_help_, 0), pace);
+        const bool behind = std::ranges::any_of(
+            queues, [](const own_queue& own) { return own.run > 2 * tuning::usual_burst; });
+        if (const double with_help = std::exchange(pace_with_help_, 0); with_help > 0 && pace > 0) {
+            judge(with_help, pace);
+            cost_alone_ = pace;
+        } else if (helpers_ == 0 && behind && pace > 0) {
+            cost_alone_ = std::lerp(cost_alone_, pace, 0.25);
         }
-        const double sure = tuning::usual_burst * packet_cost / tuning::dearest_claim;
-        const bool doubtful = crew_.aim.stand_aside && sure < others_;
+        // Contention can make a cheap packet look several times dearer, but only up to a point.
+        const bool may_be_cheap = packet_cost < tuning::dearest_claim / 4;
+        cost_alone_ = may_be_cheap ? std::min(cost_alone_, packet_cost) : packet_cost;
+        const double sure = tuning::usual_burst * cost_alone_ / tuning::dearest_claim;
+        const bool doubtful = crew_.aim.stand_aside && (may_be_cheap || sure < others_);
+        const double hoped = sure < 1 && !has_tried_ ? tuning::helpers_at_first : paying_;
+        const double allowed = doubtful ? std::min(std::max(hoped, sure), others_ + 0.9) : others_;
         for (own_queue& own : queues) {
             if ((own.run - own.tried) * packet_cost > tuning::trial_period) {
                 own.tried = own.run;
-                pace_with_help_ = doubtful ? pace : 0;
+                has_tried_ = true;
+                pace_with_help_ = doubtful && others_ > 0 ? pace : 0;
+                paying_ = doubtful ? allowed : paying_;
             }
         }
-        helpers_ = is_on_trial() ? 0 : doubtful ? std::max(paying_, sure) : others_;
+        helpers_ = is_on_trial() ? 0 : static_cast<unsigned>(allowed);
     }
 
     [[nodiscard]] bool is_on_trial() const noexcept { return pace_with_help_ > 0; }
@@ -134,6 +147,9 @@ public:
         next_ = found + 1;
         return found != crew_.board.none ? std::optional{found} : std::nullopt;
     }
+
+    /// Wakes the next thread, which takes its own queues or helps, and may wake the one after it.
+    void call_next(policy_host auto& host) noexcept { call(host, (thread_ + 1) % (others_ + 1)); }
 
     /// For a thread that has woken. Returns whether it was called.
     [[nodiscard]] bool answer() noexcept { return crew_.board.answer(thread_); }
@@ -193,11 +209,12 @@ private:
     std::uint32_t most_alone_ = whole_burst;
     std::uint64_t run_to_ask_ = UINT64_MAX;
     std::uint64_t longest_run_ = 0;
-    unsigned next_ = 0;           // Where find() goes on.
-    unsigned helpers_ = others_;  // That this thread's asks name.
-    double paying_ =
-        others_ + 0.9;           // Helpers, by the trials. One trial alone sends away no last one.
-    double pace_with_help_ = 0;  // During a trial.
+    unsigned next_ = 0;              // Where find() goes on.
+    unsigned helpers_ = others_;     // That this thread's asks name.
+    double paying_ = others_ + 0.9;  // Helpers, by the trials.
+    bool has_tried_ = false;
+    double cost_alone_ = tuning::dearest_claim;  // Of a packet.
+    double pace_with_help_ = 0;                  // During a trial.
 };
 
 }  // namespace tutti::model

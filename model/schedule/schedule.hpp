@@ -72,6 +72,9 @@ public:
         if (shares_) {
             meter_.size.finished(brought.packets, emptied);
         }
+        if (!emptied && !surged_) [[unlikely]] {
+            meet_surge(host, brought.packets);
+        }
     }
 
     void woke(policy_host auto& host, std::int64_t deadline) noexcept {
@@ -88,7 +91,7 @@ public:
         const sleeper::vacation ended = sleeper_.woke(now, deadline);
         const queue_depth depth =
             help_.look(host, duty_.queues(), plan_, meter_.packet_cost(), plan_.helpers);
-        meter_.woke(host.now(), same_queues ? ended : sleeper::vacation{}, depth, plan_);
+        meter_.woke(host.now(), same_queues ? ended : sleeper::vacation{}, depth);
         meter_.seen.can_block = host.can_block();
     }
 
@@ -128,6 +131,19 @@ private:
         own_ = !duty_.queues().empty() ? duty_.queues().data() : nullptr;
         shares_ = false;
         round_ = {.polls = static_cast<unsigned>(duty_.queues().size())};
+    }
+
+    /// A whole burst of slow packets puts off the next check, and on a device with no count it is
+    /// the only sign that more wait, in any queue. So the first in a drain does not wait for that.
+    [[gnu::noinline]] void meet_surge(policy_host auto& host, std::uint32_t packets) noexcept {
+        const bool slow = tuning::usual_burst * meter_.packet_cost() > plan_.call_above / 4;
+        const bool counts = slow && crew_.aim.rule == sleep_rule::adaptive && duty_.homes() > 1;
+        surged_ = !counts || packets >= tuning::usual_burst || host.has_more(queue_);
+        if (counts && surged_ && plan_.blind) {
+            help_.call_next(host);
+        } else if (counts && surged_) {
+            help_.look(host, duty_.queues(), plan_, meter_.packet_cost(), 0);
+        }
     }
 
     /// Where a round takes longer than the gap between packets, it is never empty. The more queues
@@ -195,7 +211,7 @@ private:
     }
 
     void begin_drain(std::int64_t now) noexcept {
-        resting_ = false;
+        resting_ = surged_ = false;
         round_ = {};
         small_rounds_ = 0;
         shared_ = none;
@@ -238,6 +254,7 @@ private:
     round round_;
     bool resting_ = false;
     bool got_packets_ = false;  // In the last poll, so the loop needs a turn before a sleep.
+    bool surged_ = false;       // meet_surge() has nothing more to do in this drain.
     bool chosen_ = false;       // The next poll to be reported is one that next() chose.
     unsigned queue_ = 0;        // Its queue.
     bool shares_ = false;       // That is shared.

@@ -60,6 +60,10 @@ inline constexpr double ask_beats = 4;
 inline constexpr double least_ask = 3 * us;
 inline constexpr double worth_moving = 0.7 * us;
 
+// One burst that has been staged shows even on a device that cannot count. That it can is believed
+// from a deeper backlog, or from this many in a row. [needs_no_backlog_from_the_device]
+inline constexpr unsigned sure_sightings = 4;
+
 // A run of full polls is taken for this many times the backlog. [needs_no_backlog_from_the_device]
 inline constexpr std::uint64_t blind_run = 4;
 
@@ -75,6 +79,7 @@ inline constexpr double dearest_claim = 2 * us;
 inline constexpr double trial_period = 2 * ms;
 inline constexpr double helpers_step = 1.3;
 inline constexpr double helpers_retry = 1.01;
+inline constexpr double helpers_at_first = 0.995;
 
 // Drains for each beat. A block costs about two timed sleeps, and the gap between the two figures
 // keeps the mode from flapping. [stops_waking_when_idle_and_starts_again]

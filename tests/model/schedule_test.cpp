@@ -122,6 +122,39 @@ TEST(schedule, a_call_for_help_wakes_the_queues_own_thread) {
     EXPECT_EQ(called.next(host).queue, 2U);
 }
 
+TEST(schedule, a_whole_burst_of_slow_packets_wakes_the_next_thread_before_it_is_processed) {
+    fake_host host;
+    crew<> all{{.threads = 3, .queues = 3}};
+    schedule<> awake{all, 0, host.now()};
+    take_a_vacation(awake, host);
+    awake.next(host);
+    awake.polled(host, {31, 32});
+    EXPECT_EQ(host.woken, queues{});
+    host.clock += 31 * 2 * us;
+    awake.next(host);
+    awake.polled(host, {32, 32});
+    EXPECT_EQ(host.woken, queues{1});
+}
+
+TEST(schedule, the_cheapest_packets_get_no_help_until_their_queue_has_stayed_full) {
+    fake_host host;
+    crew<> all{{.rule = sleep_rule::never, .threads = 2}};
+    schedule<> owner{all, 0, host.now()};
+    const auto serve = [&](std::int64_t time, std::uint32_t packets) {
+        for (const std::int64_t end = host.clock + time; host.clock < end;) {
+            if (owner.next(host).what == step::kind::poll) {
+                owner.polled(host, {packets, 32});
+                host.clock += 20 * packets;
+            }
+        }
+    };
+    serve(5 * ms, 16);
+    serve(1 * ms, 32);
+    EXPECT_EQ(all.board.asked_by(0), 0U);
+    serve(2 * ms, 32);
+    EXPECT_EQ(all.board.asked_by(0), 1U);
+}
+
 TEST(schedule, looks_again_while_another_thread_is_inside_the_pmd) {
     for (const bool more : {false, true}) {
         fake_host host{.more = more};

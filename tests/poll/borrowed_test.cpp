@@ -252,9 +252,22 @@ TEST(counted_turns, a_packet_that_waits_for_a_count_leaves_as_soon_as_without_sl
             adapter.run(100 * gap, [&] { adapter.turn(gap); });
             EXPECT_LT(adapter.held_for / 100, count * adapter.poll_ns + 50 * us)
                 << count << ' ' << gap;
-            EXPECT_GT(adapter.asleep, 0.85 * adapter.now);
+            EXPECT_GT(adapter.asleep, 0.75 * adapter.now);
         }
     }
+}
+
+TEST(counted_turns, a_loop_does_not_sleep_at_the_start_of_its_count) {
+    buffering adapter;
+    adapter.count = 1024;
+    adapter.rules.restart(0, 1);
+    const auto turn = [&] { adapter.turn(300 * us); };
+    adapter.run(30 * ms, turn);
+    adapter.held_for = 0;
+    adapter.run(30 * ms, turn);
+    const std::int64_t period = 1024 * adapter.poll_ns;
+    EXPECT_LT(adapter.held_for / 100, period / 2) << "which is the mean wait when it spins";
+    EXPECT_NEAR(adapter.rules.delay_ns(), adapter.held_for / 100.0, period / 4.0);
 }
 
 TEST(counted_turns, a_loop_with_a_timer_is_not_kept_awake_for_one) {

@@ -168,6 +168,9 @@ turn shared_rx::next_turn(lane& own) const noexcept {
 }
 
 shared_rx::outcome shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexcept {
+    if (is_hurrying() && own.tally.empty()) {
+        return claim_at_home(own, room);
+    }
     while (!own.tally.empty() || (own.chosen = next_turn(own))) {
         real_queue& from = *real_[own.chosen.queue];
         // Each burst costs the program a turn of its loop, which a queue that is behind cannot
@@ -189,6 +192,19 @@ shared_rx::outcome shared_rx::claim(lane& own, std::span<rte_mbuf*> room) noexce
         note_extra_poll();
     }
     return {0, room.size(), real_[own.home]->has_more()};
+}
+
+/// As cheap as the PMD's own empty poll. Help can wait for a turn that is not hurried.
+shared_rx::outcome shared_rx::claim_at_home(lane& own, std::span<rte_mbuf*> room) noexcept {
+    if (!own.turns.has_a_real_queue()) {
+        return {0, room.size()};
+    }
+    const std::span got = real_[own.home]->receive(room, {}).packets;
+    if (!got.empty()) {
+        own.turns.pace.pace(got.size(), room.size());
+        own.turns.found_packets();
+    }
+    return {own.pool.adopt(got, pools_[own.home]), room.size()};
 }
 
 /// Claims may go on bringing packets only for other lcores, so it ends after a ring's length.

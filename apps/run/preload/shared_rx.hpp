@@ -83,6 +83,7 @@ private:
 
     turn next_turn(lane& own) const noexcept;
     outcome claim(lane& own, std::span<rte_mbuf*> room) noexcept;
+    outcome claim_at_home(lane& own, std::span<rte_mbuf*> room) noexcept;
     outcome claim_by_flow(lane& own, std::span<rte_mbuf*> room) noexcept;
     void look_after_shards(lane& own, bool idle) noexcept;
     void log_drops() const;

@@ -49,6 +49,8 @@ public:
         return sweep();
     }
 
+    [[nodiscard]] bool has_a_real_queue() const noexcept { return own_ != nullptr; }
+
     void found_packets() noexcept {
         idle_rounds_ = 0;
         if (own_ != nullptr && own_->at_ns.load(ring::relaxed) != last_look::busy) {

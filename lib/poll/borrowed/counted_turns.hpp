@@ -64,7 +64,8 @@ private:
 };
 
 /// For a loop that sends what it holds once in so many turns, as DPDK's event TX adapter does. It
-/// stays awake while it holds packets.
+/// stays awake while it holds packets. It then takes most of the turns to its next flush before it
+/// sleeps, or the packets that it wakes to would wait for all of them.
 ///
 /// A loop with a TX timer looks the same at first, and may sleep. A trial of two holds tells them
 /// apart: the first is timed with the loop awake, and the second begins with a sleep of twice that
@@ -84,7 +85,10 @@ public:
         sends_late_ = sends_late_ || (held_ > 0 && sent > received);
         held_ += received - std::min(held_ + received, sent);
         if (hold_ != hold::none && (flushed || done.rounds - first_round_ >= most_rounds)) {
-            end(now_ns, flushed);
+            end(now_ns, flushed, sent >= full_burst);
+        }
+        if (sent > received && sent < full_burst) {
+            note_flush();
         }
         if (hold_ == hold::none && held_ > 0 && sends_late_) {
             begin(now_ns);
@@ -92,8 +96,14 @@ public:
         if (hold_ == hold::trial_asleep && now_ns >= since_ns_ + 2 * longest_ns_) {
             hold_ = hold::trial_woken;
         }
-        return hold_ != hold::none && hold_ != hold::asleep && hold_ != hold::trial_asleep;
+        if (hold_ == hold::none) {
+            return counts_ && done.polls - flushed_at_ < period_ - period_ / 8;
+        }
+        return hold_ != hold::asleep && hold_ != hold::trial_asleep;
     }
+
+    /// How long packets usually wait for the count, once the loop has received them.
+    [[nodiscard]] std::int64_t delay_ns() const noexcept { return counts_ ? usual_ns_ : 0; }
 
     /// Any run of turns would spoil it.
     [[nodiscard]] bool in_trial() const noexcept { return hold_ == hold::trial_asleep; }
@@ -101,7 +111,8 @@ public:
 private:
     enum class hold : std::uint8_t { none, asleep, awake, trial_timed, trial_asleep, trial_woken };
 
-    static constexpr int most_agreed = 9;  // Then there is a trial in 512 holds.
+    static constexpr int most_agreed = 9;            // Then there is a trial in 512 holds.
+    static constexpr std::uint64_t full_burst = 32;  // Any loop sends that much at once.
     static constexpr std::int64_t longest_trial_ns = 1'000'000;
 
     void begin(std::int64_t now_ns) noexcept {
@@ -117,16 +128,30 @@ private:
         }
     }
 
-    void end(std::int64_t now_ns, bool flushed) noexcept {
+    /// Flushes that find nothing to send are not seen, so the period is the least recent gap.
+    void note_flush() noexcept {
+        const std::uint64_t gap = done_.polls - std::exchange(flushed_at_, done_.polls);
+        if (gap <= most_rounds) {
+            period_ = period_ > 0 ? std::min(gap, period_ + period_ / 8 + 1) : gap;
+        }
+    }
+
+    void end(std::int64_t now_ns, bool flushed, bool was_full) noexcept {
         const hold was = std::exchange(hold_, hold::none);
         if (!flushed) {
             held_ = 0;
         } else if (was == hold::awake || was == hold::trial_timed) {
             longest_ns_ = std::min(std::max(longest_ns_, now_ns - since_ns_), longest_trial_ns);
+            usual_ns_ += (std::min(now_ns - since_ns_, longest_ns_) - usual_ns_) / 8;
         }
-        if (was == hold::trial_timed && flushed) {
+        if (was == hold::asleep || was == hold::awake) {
+            return;
+        }
+        if (was_full) {
+            holds_to_trial_ = 1U << agreed_;  // It shows nothing either way.
+        } else if (was == hold::trial_timed && flushed) {
             timed_ = true;
-        } else if (was != hold::asleep && was != hold::awake) {
+        } else {
             conclude(was == hold::trial_woken && flushed);
         }
     }
@@ -144,10 +169,13 @@ private:
     hold hold_ = hold::none;
     std::int64_t since_ns_ = 0;
     std::uint64_t first_round_ = 0;
-    std::int64_t longest_ns_ = 0;  // Of recent holds that the loop spent awake.
+    std::int64_t longest_ns_ = 0;   // Of recent holds that the loop spent awake.
+    std::int64_t usual_ns_ = 0;     // Likewise.
+    std::uint64_t flushed_at_ = 0;  // In polls, as is the next.
+    std::uint64_t period_ = 0;
 
-    bool timed_ = false;   // The first half of a trial is done.
-    bool counts_ = false;  // What the last trial found.
+    bool timed_ = false;  // The first half of a trial is done.
+    bool counts_ = true;  // What the last trial found.
     int agreed_ = 0;
     unsigned holds_to_trial_ = 0;
 };

@@ -80,6 +80,8 @@ public:
         return due ? report(queue, idle, room) : 0;
     }
 
+    [[nodiscard]] bool hurries() const noexcept { return rules_.hurries(); }
+
 private:
     [[gnu::noinline]] std::size_t report(const borrowed_queue& queue, bool idle,
                                          std::span<rte_mbuf*> room) noexcept {
@@ -90,6 +92,7 @@ private:
             const burst_tally::report polls = tally_.take();
             pacer_->pace(polls.received, polls.asked);
         }
+        rules_.stop_hurrying();
         if (idle) {
             std::ignore = tally_.add(0, room.size(), now_ns);  // The run of full bursts is over.
             pacer_->pace(0, tally_.take().asked);
@@ -130,6 +133,8 @@ private:
             due = std::min(due, prepare(*seat, now));
             seat->lend(room);
         }
+        const double relay = seat != nullptr ? seat->look.owed(now) : 0;
+        plans().deduct(std::max<double>(rules_.delay_ns(), relay));
         pacer_->wake_by(to_time_point(due));
         std::ignore = pacer_->next();
         const std::int64_t woke = now_ns();
@@ -144,7 +149,6 @@ private:
     /// Tells the plan and the rules what watching asks of them. Returns when to wake at the latest.
     std::int64_t prepare(const watch_seat& seat, std::int64_t now) noexcept {
         rules_.set_neighbours(seat.look.seats());
-        plans().deduct(seat.look.owed(now));
         plans().set_wakeup(seat.look.wakeup(now));
         return plans().blocks() ? seat.look.wake_by(now, group_->options.max_sleep.count())
                                 : INT64_MAX;
@@ -242,6 +246,10 @@ std::size_t note_poll(borrowed_queue& queue, std::size_t received,
 
 void note_extra_poll() noexcept {
     totals.polls += 1;
+}
+
+bool is_hurrying() noexcept {
+    return own_loop != nullptr && own_loop->hurries();
 }
 
 std::uint64_t sleeps_so_far() noexcept {

@@ -48,6 +48,9 @@ std::size_t note_poll(borrowed_queue& queue, std::size_t received,
 /// longer for each.
 void note_extra_poll() noexcept;
 
+/// Whether this thread is only taking turns that its program counts. They should be quick.
+bool is_hurrying() noexcept;
+
 /// A number that changes whenever this thread has slept in note_poll().
 std::uint64_t sleeps_so_far() noexcept;
 

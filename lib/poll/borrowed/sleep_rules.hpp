@@ -43,6 +43,11 @@ public:
         return work_.is_generating(done) && done.rounds % stride != 0;
     }
 
+    void stop_hurrying() noexcept { to_skip_ = 0; }
+
+    /// Whether the next round is sure to end without a sleep.
+    [[nodiscard]] bool hurries() const noexcept { return to_skip_ > 0; }
+
     /// Ask it otherwise.
     bool may_sleep(std::int64_t now_ns, const loop_totals& done, other_work seen) noexcept {
         if (std::exchange(strode_, false)) {
@@ -68,6 +73,9 @@ public:
         return keeps_beat && beat_ns > 0 ? std::min(timer_ns, now_ns + beat_ns + beat_ns / 4)
                                          : timer_ns;
     }
+
+    /// The part of the target that the loop spends on packets that it has received.
+    [[nodiscard]] std::int64_t delay_ns() const noexcept { return flush_.delay_ns(); }
 
     /// What has passed since the last question was not the loop's own time.
     void resume(std::int64_t now_ns, const loop_totals& done) noexcept {
