@@ -16,6 +16,7 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "lib/ring/rx_ring.hpp"
 #include "lib/ring/sync.hpp"
@@ -36,7 +37,7 @@ public:
     std::uint32_t send(Sink&& sink, std::span<T> items) noexcept {
         std::uint32_t taken = 0;
         bool direct = false;
-        if (sending_.take()) {
+        if (sending_.take() || relieve()) {
             direct = drain(sink) == outcome::emptied;
             taken = direct ? sink(items) : 0;
             sending_.give();
@@ -82,6 +83,28 @@ private:
     using slot = typename Sync::template atomic<T>;
     enum class outcome { emptied, unfilled, refused };
     static constexpr std::uint32_t chunk = 32;  // Items per call of the sink: a PMD's usual burst.
+
+    static constexpr std::int64_t crowded = 2 * chunk;
+    static constexpr unsigned most_tries = 4096;  // Some microseconds, which a chunk takes at most.
+
+    /// A holder that is falling behind would be kept here for good, away from its own work. So we
+    /// stage nothing more while it is seen to move, and take its place. True if we have the lock.
+    bool relieve() noexcept {
+        // Relaxed, all: hints, on whose strength nothing is read.
+        const position end = tail_.load(relaxed);
+        position seen = head_.load(relaxed);
+        if (distance(seen, end) < crowded) {
+            return false;
+        }
+        for (unsigned tries = 0; tries < most_tries && distance(end, seen) < crowded; ++tries) {
+            if (sending_.take()) {
+                return true;
+            }
+            const position now = head_.load(relaxed);
+            tries = std::exchange(seen, now) == now ? tries : 0;
+        }
+        return false;
+    }
 
     std::uint32_t stage(std::span<T> items) noexcept {
         // Relaxed, here and in the CAS: it only picks the slots' owner.

@@ -62,6 +62,9 @@ public:
     /// A drain begins. Unless it follows a whole vacation, its backlog did not grow evenly.
     void woke(std::int64_t now, sleeper::vacation ended, queue_depth depth) noexcept {
         looked_at_ = ended.asked > 0 ? looked_at_ : now;
+        if (ended.asked == 0) {  // It was woken for these packets, so they have only just come.
+            last_poll_after_ = std::max(last_poll_after_, now - tuning::last_look);
+        }
         add_backlog(now, depth.packets);
         // A thread that had spun would have been spared a late wake-up, so that counts as a burst.
         woke_late_ = ended.slept - ended.asked > tuning::stall;

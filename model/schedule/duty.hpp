@@ -50,7 +50,8 @@ struct own_queue {
     bool asked = false;       ///< At the last check.
     bool stands = false;      ///< The ask does, even when the queue is empty.
     unsigned alarms = 0;      ///< Since it was last empty.
-    std::uint64_t run = 0;    ///< Packets that the owner has taken since then.
+    std::uint32_t depth = 0;  ///< At the last look, if it has not been empty since.
+    std::uint64_t run = 0;    ///< Packets that the owner has taken since it was last empty.
     std::uint64_t tried = 0;  ///< The run at the last trial without help.
     persistence standing;
 };

@@ -64,7 +64,7 @@ public:
         own.run += packets;
         if (emptied) {
             longest_run_ = std::max(longest_run_, own.run);
-            own.run = own.tried = own.alarms = 0;
+            own.run = own.tried = own.alarms = own.depth = 0;
         }
         if (own.asks ? emptied && !own.stands : own.run >= run_to_ask_) [[unlikely]] {
             set_ask(own, !emptied);
@@ -95,7 +95,9 @@ public:
             const double alarm = std::max<double>(depth.fill, guess) / wanted.alarm;
             // A full burst is all the warning that a device with no count gives.
             const bool unknown = wanted.blind && own.run >= tuning::usual_burst;
-            const bool too_much = kept + work > wanted.call_above || alarm > 1 || unknown;
+            const std::uint32_t before = std::exchange(own.depth, depth.packets);
+            const bool grows = before > 0 && work - before * packet_cost > tuning::check_period / 4;
+            const bool too_much = kept + work > wanted.call_above || alarm > 1 || unknown || grows;
             if (kept > 0 && work > 0 && too_much && call(host, crew_.home_of(own.index))) {
                 kept = 0;  // That thread takes this queue, and those that follow.
             }
@@ -113,8 +115,9 @@ public:
         if (const double with_help = std::exchange(pace_with_help_, 0); with_help > 0 && pace > 0) {
             judge(with_help, pace);
             cost_alone_ = pace;
-        } else if (helpers_ == 0 && behind && pace > 0) {
-            cost_alone_ = std::lerp(cost_alone_, pace, 0.25);
+        } else if (behind && pace > 0) {
+            cost_alone_ =
+                helpers_ == 0 ? std::lerp(cost_alone_, pace, 0.25) : std::min(cost_alone_, pace);
         }
         // Contention can make a cheap packet look several times dearer, but only up to a point.
         const bool may_be_cheap = packet_cost < tuning::dearest_claim / 4;

@@ -72,7 +72,7 @@ public:
         if (shares_) {
             meter_.size.finished(brought.packets, emptied);
         }
-        if (!emptied && !surged_) [[unlikely]] {
+        if (!surged_ && (!emptied || round_.packets > surge_)) [[unlikely]] {
             meet_surge(host, brought.packets);
         }
     }
@@ -133,12 +133,14 @@ private:
         round_ = {.polls = static_cast<unsigned>(duty_.queues().size())};
     }
 
-    /// A whole burst of slow packets puts off the next check, and on a device with no count it is
-    /// the only sign that more wait, in any queue. So the first in a drain does not wait for that.
+    /// A large poll of slow packets puts off the next check, and on a device with no count it is
+    /// the only sign that more wait, in any queue. So the first in a drain does not wait for that
+    /// check.
     [[gnu::noinline]] void meet_surge(policy_host auto& host, std::uint32_t packets) noexcept {
-        const bool slow = tuning::usual_burst * meter_.packet_cost() > plan_.call_above / 4;
+        const bool slow = surge_ < 4 * tuning::usual_burst;
         const bool counts = slow && crew_.aim.rule == sleep_rule::adaptive && duty_.homes() > 1;
-        surged_ = !counts || packets >= tuning::usual_burst || host.has_more(queue_);
+        surged_ = !counts || packets >= tuning::usual_burst || round_.packets > surge_ ||
+                  host.has_more(queue_);
         if (counts && surged_ && plan_.blind) {
             help_.call_next(host);
         } else if (counts && surged_) {
@@ -238,6 +240,7 @@ private:
 
     bool renew_lease(std::int64_t now) noexcept {
         help_.follow(plan_, meter_.packet_cost());
+        surge_ = static_cast<std::uint32_t>(std::min(plan_.call_above / meter_.packet_cost(), 1e9));
         const std::int64_t period = meter_.plan_check(now, plan_, crew_.aim, help_.is_on_trial());
         const double claim =
             std::min(help_.most_alone(), tuning::usual_burst) * meter_.packet_cost();
@@ -261,6 +264,7 @@ private:
     own_queue* own_ = nullptr;  // The same, if it is the thread's own.
     unsigned shared_ = none;    // The last queue that it has shared in this drain.
     bool helped_ = false;       // As a helper.
+    std::uint32_t surge_ = 0;   // Packets that are more work than one thread should hold.
     unsigned small_rounds_ = 0;
     plan plan_;
     duty<Sync> duty_;

@@ -29,6 +29,7 @@ struct program {
                 asleep += until - now;
                 now = until;
                 ++sleeps;
+                done.add_sleep(1);
                 rules.woke(now, done);
             }
         }
@@ -187,7 +188,7 @@ struct buffering : program {
         if (count > 0 ? done.polls % count == 0 : now - flushed_at > period) {
             flushed_at = now;
             held_for += held * (now - received_at);
-            done.sent += std::exchange(held, 0);
+            done.add_sent(std::exchange(held, 0));
         }
         while (every(gap)) {
             received_at = held++ == 0 ? now : received_at;

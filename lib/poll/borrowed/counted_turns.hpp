@@ -69,8 +69,8 @@ private:
 ///
 /// A loop with a TX timer looks the same at first, and may sleep. A trial of two holds tells them
 /// apart: the first is timed with the loop awake, and the second begins with a sleep of twice that
-/// time. A timer has gone off by the end of it, and a count has hardly moved. Trials thin out for
-/// as long as they agree.
+/// time. A timer then goes off in the first turn, where a count has hardly moved. Trials thin out
+/// for as long as they agree.
 class counted_flush {
 public:
     /// Four times the TX adapter's count. Packets that are held for longer were probably dropped.
@@ -80,14 +80,15 @@ public:
     bool wants_turns(std::int64_t now_ns, const loop_totals& done) noexcept {
         const std::uint64_t received = done.received - done_.received;
         const std::uint64_t sent = done.sent - done_.sent;
+        const bool on_waking = done.sends_on_waking != done_.sends_on_waking;
         done_ = done;
         const bool flushed = held_ > 0 && sent >= std::min(held_, received + 1);
         sends_late_ = sends_late_ || (held_ > 0 && sent > received);
         held_ += received - std::min(held_ + received, sent);
         if (hold_ != hold::none && (flushed || done.rounds - first_round_ >= most_rounds)) {
-            end(now_ns, flushed, sent >= full_burst);
+            end(now_ns, flushed, on_waking, sent >= loop_totals::full_burst && !on_waking);
         }
-        if (sent > received && sent < full_burst) {
+        if (sent > received && sent < loop_totals::full_burst) {
             note_flush();
         }
         if (hold_ == hold::none && held_ > 0 && sends_late_) {
@@ -111,8 +112,7 @@ public:
 private:
     enum class hold : std::uint8_t { none, asleep, awake, trial_timed, trial_asleep, trial_woken };
 
-    static constexpr int most_agreed = 9;            // Then there is a trial in 512 holds.
-    static constexpr std::uint64_t full_burst = 32;  // Any loop sends that much at once.
+    static constexpr int most_agreed = 9;  // Then there is a trial in 512 holds.
     static constexpr std::int64_t longest_trial_ns = 1'000'000;
 
     void begin(std::int64_t now_ns) noexcept {
@@ -136,7 +136,7 @@ private:
         }
     }
 
-    void end(std::int64_t now_ns, bool flushed, bool was_full) noexcept {
+    void end(std::int64_t now_ns, bool flushed, bool on_waking, bool unclear) noexcept {
         const hold was = std::exchange(hold_, hold::none);
         if (!flushed) {
             held_ = 0;
@@ -147,12 +147,12 @@ private:
         if (was == hold::asleep || was == hold::awake) {
             return;
         }
-        if (was_full) {
-            holds_to_trial_ = 1U << agreed_;  // It shows nothing either way.
+        if (unclear) {
+            holds_to_trial_ = 1U << agreed_;
         } else if (was == hold::trial_timed && flushed) {
             timed_ = true;
         } else {
-            conclude(was == hold::trial_woken && flushed);
+            conclude(flushed && !on_waking);
         }
     }
 

@@ -105,7 +105,8 @@ private:
     }
 
     void sleep_if_free(std::span<rte_mbuf*> room) noexcept {
-        const other_work seen = watch_ ? watch_->enter(totals) : other_work{};
+        other_work seen = watch_ ? watch_->enter(totals) : other_work{};
+        seen.load = plans().load() / group_->options.threads;
         const std::int64_t now = now_ns();
         std::int64_t woke = now;
         const bool sleeps = rules_.may_sleep(now, totals, seen) && group_->queues.intact();
@@ -141,7 +142,7 @@ private:
         if (seat != nullptr) {
             seat->look.woke(woke);
         }
-        totals.sleeps += 1;
+        totals.add_sleep(rounds_.size());
         rules_.woke(woke, totals);
         return woke;
     }
@@ -257,7 +258,7 @@ std::uint64_t sleeps_so_far() noexcept {
 }
 
 void note_send(std::size_t packets) noexcept {
-    totals.sent += packets;
+    totals.add_sent(packets);
 }
 
 void watch_sends(std::uint16_t port) {

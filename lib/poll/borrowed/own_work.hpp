@@ -11,11 +11,26 @@ namespace tutti {
 
 /// What a loop has done since it began.
 struct loop_totals {
+    static constexpr std::uint64_t full_burst = 32;  ///< Any loop sends that much at once.
+
+    void add_sent(std::uint64_t packets) noexcept {
+        sent += packets;
+        sends_on_waking += polls < first_turn_ends && packets - 1 < full_burst - 1 ? 1 : 0;
+    }
+
+    /// A poll of a shared queue may count as two.
+    void add_sleep(std::uint64_t queues) noexcept {
+        sleeps += 1;
+        first_turn_ends = polls + 2 * queues;
+    }
+
     std::uint64_t polls = 0;
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
     std::uint64_t rounds = 0;  ///< In which every queue was empty.
     std::uint64_t sleeps = 0;
+    std::uint64_t sends_on_waking = 0;  ///< Of part of a burst, in the turn after a sleep.
+    std::uint64_t first_turn_ends = 0;  ///< In polls.
 };
 
 enum class awake_for : std::uint8_t { nothing, sending, a_ring, long_turns };

@@ -56,6 +56,8 @@ public:
     /// Whether queues() has changed since the last call.
     bool take_change() noexcept { return std::exchange(changed_, false); }
 
+    [[nodiscard]] std::size_t size() const noexcept { return known_.size(); }
+
     std::vector<Queue> queues() const {
         std::vector<Queue> all(known_.size());
         std::ranges::transform(known_, all.begin(), &entry::queue);

@@ -12,10 +12,11 @@
 
 namespace tutti {
 
-/// What only tutti-run can see of one thread's other work.
+/// What the rules cannot tell from one thread's polls. Only tutti-run can see the first two.
 struct other_work {
     bool drains_a_ring = false;
     bool awaited = false;  ///< A writer waits for it to report a quiescent state.
+    double load = 0;
 };
 
 class sleep_rules {
@@ -56,7 +57,8 @@ public:
         const awake_for reason = work_.found(now_ns, done, seen.drains_a_ring);
         has_a_ring_ = has_a_ring_ || seen.drains_a_ring;
         tally(now_ns, done, reason);
-        const bool holds = flush_.wants_turns(now_ns, done);
+        // A sleep makes for larger bursts and so for fewer turns, which a busy loop is short of.
+        const bool holds = flush_.wants_turns(now_ns, done) || (delay_ns() > 0 && seen.load > 0.5);
         const bool runs = !flush_.in_trial() && floor_.wants_turns(now_ns, done);
         if (reason == awake_for::nothing && (holds || runs || seen.awaited)) {
             to_skip_ = stride - 1;
