@@ -72,8 +72,11 @@ public:
         if (shares_) {
             meter_.size.finished(brought.packets, emptied);
         }
-        if (!surged_ && (!emptied || round_.packets > surge_)) [[unlikely]] {
-            meet_surge(host, brought.packets);
+        if ((drained_ += brought.packets) > surge_) [[unlikely]] {
+            meter_.seen.surged += brought.packets;
+            if (drained_ - brought.packets <= surge_) {
+                meet_surge(host);
+            }
         }
     }
 
@@ -133,17 +136,12 @@ private:
         round_ = {.polls = static_cast<unsigned>(duty_.queues().size())};
     }
 
-    /// A large poll of slow packets puts off the next check, and on a device with no count it is
-    /// the only sign that more wait, in any queue. So the first in a drain does not wait for that
-    /// check.
-    [[gnu::noinline]] void meet_surge(policy_host auto& host, std::uint32_t packets) noexcept {
-        const bool slow = surge_ < 4 * tuning::usual_burst;
-        const bool counts = slow && crew_.aim.rule == sleep_rule::adaptive && duty_.homes() > 1;
-        surged_ = !counts || packets >= tuning::usual_burst || round_.packets > surge_ ||
-                  host.has_more(queue_);
-        if (counts && surged_ && plan_.blind) {
+    /// A drain that is far longer than usual cannot wait for the next check, which slow packets put
+    /// off. On a device with no count, its length is the only sign that more wait, in any queue.
+    [[gnu::noinline]] void meet_surge(policy_host auto& host) noexcept {
+        if (duty_.homes() > 1 && plan_.blind) {
             help_.call_next(host);
-        } else if (counts && surged_) {
+        } else if (duty_.homes() > 1) {
             help_.look(host, duty_.queues(), plan_, meter_.packet_cost(), 0);
         }
     }
@@ -213,7 +211,9 @@ private:
     }
 
     void begin_drain(std::int64_t now) noexcept {
-        resting_ = surged_ = false;
+        resting_ = false;
+        drained_ = 0;
+        surge_ = 1 + static_cast<std::uint64_t>(plan_.surge / meter_.packet_cost());
         round_ = {};
         small_rounds_ = 0;
         shared_ = none;
@@ -240,7 +240,6 @@ private:
 
     bool renew_lease(std::int64_t now) noexcept {
         help_.follow(plan_, meter_.packet_cost());
-        surge_ = static_cast<std::uint32_t>(std::min(plan_.call_above / meter_.packet_cost(), 1e9));
         const std::int64_t period = meter_.plan_check(now, plan_, crew_.aim, help_.is_on_trial());
         const double claim =
             std::min(help_.most_alone(), tuning::usual_burst) * meter_.packet_cost();
@@ -256,15 +255,15 @@ private:
     crew<Sync>& crew_;
     round round_;
     bool resting_ = false;
-    bool got_packets_ = false;  // In the last poll, so the loop needs a turn before a sleep.
-    bool surged_ = false;       // meet_surge() has nothing more to do in this drain.
-    bool chosen_ = false;       // The next poll to be reported is one that next() chose.
-    unsigned queue_ = 0;        // Its queue.
-    bool shares_ = false;       // That is shared.
-    own_queue* own_ = nullptr;  // The same, if it is the thread's own.
-    unsigned shared_ = none;    // The last queue that it has shared in this drain.
-    bool helped_ = false;       // As a helper.
-    std::uint32_t surge_ = 0;   // Packets that are more work than one thread should hold.
+    bool got_packets_ = false;   // In the last poll, so the loop needs a turn before a sleep.
+    bool chosen_ = false;        // The next poll to be reported is one that next() chose.
+    unsigned queue_ = 0;         // Its queue.
+    bool shares_ = false;        // That is shared.
+    own_queue* own_ = nullptr;   // The same, if it is the thread's own.
+    unsigned shared_ = none;     // The last queue that it has shared in this drain.
+    bool helped_ = false;        // As a helper.
+    std::uint64_t drained_ = 0;  // Packets in this drain.
+    std::uint64_t surge_ = UINT64_MAX;  // More than these are a surge.
     unsigned small_rounds_ = 0;
     plan plan_;
     duty<Sync> duty_;

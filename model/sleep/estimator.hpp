@@ -42,7 +42,8 @@ struct estimates {
     double drains = 0;        ///< Recent ones that found a packet.
     double drains_per_second = 0;
     double drains_per_beat = 1;
-    bool mostly_empty = false;  ///< Most wake-ups find nothing.
+    bool mostly_surges = false;  ///< Most recent packets came in bursts that outran a thread.
+    bool mostly_empty = false;   ///< Most wake-ups find nothing.
 
     bool backlog_known = false;
     bool can_block = false;
@@ -108,6 +109,7 @@ private:
     robust_mean rate_{0};
     double recent_vacations_ = 0;
     double recent_packets_ = 0;
+    double recent_surged_ = 0;
     double recent_time_ = 0;
 };
 

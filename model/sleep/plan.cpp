@@ -18,6 +18,14 @@ double work_of(const estimates& known) noexcept {
     return std::min(known.load, known.rate * known.service);
 }
 
+double peak_of(const goal& aim, const estimates& known) noexcept {
+    const double possible = aim.peak_rate > 0 ? aim.peak_rate : aim.link_rate;
+    // A ring overflows under stock DPDK too, at a rate beyond what one thread can serve.
+    const double served =
+        1 / (known.warm_drains >= enough_warm_drains ? known.least_cost : cheapest_packet);
+    return std::max(known.peak_rate, std::min(possible / second, served));
+}
+
 bool shares_all(const goal& aim, const estimates& known) noexcept {
     return aim.queues == 1 || work_of(known) > aim.queues;
 }
@@ -28,7 +36,10 @@ double sleep_for_mean(const goal& aim, const estimates& known, unsigned awake) n
     const double waits = known.drains_per_second;
     const double strays = known.mostly_empty ? tolerance / (1 + 2 / std::sqrt(waits)) : 1;
     const double caution = waits >= 1 ? std::clamp(strays, 0.75, usual_aim) : 1;
-    const double left = caution * aim.target - known.handling;
+    // Most of a surge waits for other threads to be called, too.
+    const bool surges = aim.threads > awake && known.mostly_surges;
+    const double share = surges ? 0.5 : caution - busy_caution * std::min(known.load, 1.0);
+    const double left = share * aim.target - known.handling;
     // Helpers that wake at other times than the owner shorten the wait. One alone hardly can.
     const double queueing = std::max(known.queueing, -left / (awake > 1 ? 2 : 16));
     return 2 * (left - queueing) / dither_inflation - known.lateness;
@@ -134,10 +145,15 @@ void size_help(const goal& aim, const estimates& known, plan& next) noexcept {
     next.helpers = next.shares_all && adaptive ? (next.awake - 1) / aim.queues : 0;
     next.call_above = call_beats * usual_wait + known.lateness;
     next.ask_above = std::max(ask_beats * usual_wait, least_ask);
+    const double load = std::min(known.load / next.awake, load_per_thread);
+    next.surge =
+        adaptive ? std::max<double>(usual_wait * std::max(0.5, 2 * load / (1 - load)), check_period)
+                 : second;
     next.soon = std::llround(recall_beats * usual_wait);
-    // A quarter of the ring is alarming, unless every drain is meant to find that much.
-    const double gathered = 1.5 * known.rate / aim.queues * next.vacation;
-    next.alarm = 1 + std::clamp(gathered, 0.25 * aim.slots, 0.6 * aim.slots);
+    // A quarter of the ring is alarming, unless every drain is meant to find that much, or it is
+    // only a burst or two.
+    const double usual = std::max(1.5 * known.rate / aim.queues * next.vacation, 2.0 * usual_burst);
+    next.alarm = 1 + std::clamp(usual, 0.25 * aim.slots, 0.6 * aim.slots);
     const double late = std::min(ask_beats * usual_wait, guard(aim, known) / 2);
     next.grace = check_period + std::llround(late + (next.spin ? 0 : known.lateness));
 }
@@ -167,11 +183,7 @@ std::string_view explain(sleep_limit limit) noexcept {
 }
 
 double guard(const goal& aim, const estimates& known) noexcept {
-    const double possible = aim.peak_rate > 0 ? aim.peak_rate : aim.link_rate;
-    // A ring overflows under stock DPDK too, at a rate beyond what one thread can serve.
-    const double served =
-        1 / (known.warm_drains >= enough_warm_drains ? known.least_cost : cheapest_packet);
-    const double peak = std::max(known.peak_rate, std::min(possible / second, served));
+    const double peak = peak_of(aim, known);
     // A burst that outruns the thread needs some of the ring, even if nobody sleeps.
     return std::min(ring_guard(aim.slots, peak), (aim.slots - known.outrun) / peak);
 }
@@ -184,6 +196,9 @@ plan make_plan(const goal& aim, const estimates& known, const plan& last) noexce
         next.awake =
             std::min(1 + static_cast<unsigned>(work_of(known) / load_per_thread), aim.threads);
         size_sleep(aim, known, next);
+        // A ring that fills before a call is answered needs every thread at its place already.
+        next.awake = ring_guard(aim.slots, peak_of(aim, known)) < estimates{}.lateness ? aim.threads
+                                                                                       : next.awake;
     } else {
         next.awake = aim.threads;
         next.spin = aim.rule == sleep_rule::never;

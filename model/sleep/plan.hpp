@@ -44,6 +44,7 @@ struct plan {
     bool shares_all = false;  ///< Every queue asks for help all the time.
     unsigned helpers = 0;     ///< That each queue then calls when its owner wakes.
     double call_above = 0;    ///< A thread with more work waiting calls another on duty.
+    double surge = 0;         ///< So may one whose drain has been more work than this.
     double ask_above = 0;     ///< A queue with more work waiting asks for help.
     std::uint32_t alarm = 0;  ///< A ring that is fuller does both.
     std::int64_t grace = 0;   ///< A thread that is later than this loses its queues.

@@ -123,7 +123,9 @@ inline constexpr double sure_after = 50 * ms;
 inline constexpr double longest_pause = 1 * second;
 
 // The share of the target that the plan aims at, so that what it cannot see seldom takes it over.
+// A busy thread sees less, and aims lower by the second figure.
 inline constexpr double usual_aim = 0.95;
+inline constexpr double busy_caution = 0.03;
 
 // Latency within this factor meets the target. The verdict covers about the last 20 s.
 inline constexpr double tolerance = 1.1;

@@ -122,18 +122,21 @@ TEST(schedule, a_call_for_help_wakes_the_queues_own_thread) {
     EXPECT_EQ(called.next(host).queue, 2U);
 }
 
-TEST(schedule, a_whole_burst_of_slow_packets_wakes_the_next_thread_before_it_is_processed) {
-    fake_host host;
-    crew<> all{{.threads = 3, .queues = 3}};
-    schedule<> awake{all, 0, host.now()};
-    take_a_vacation(awake, host);
-    awake.next(host);
-    awake.polled(host, {31, 32});
-    EXPECT_EQ(host.woken, queues{});
-    host.clock += 31 * 2 * us;
-    awake.next(host);
-    awake.polled(host, {32, 32});
-    EXPECT_EQ(host.woken, queues{1});
+TEST(schedule, a_large_poll_of_slow_packets_wakes_the_next_thread_before_it_is_processed) {
+    for (const std::uint32_t packets : {8, 32}) {
+        fake_host host;
+        crew<> all{{.threads = 3, .queues = 3}};
+        schedule<> awake{all, 0, host.now()};
+        take_a_vacation(awake, host);
+        awake.next(host);
+        awake.polled(host, {packets, 32});
+        EXPECT_EQ(host.woken, packets == 32 ? queues{1} : queues{});
+    }
+}
+
+TEST(schedule, no_thread_resigns_from_a_ring_that_fills_before_a_call_is_answered) {
+    EXPECT_EQ(controller({.threads = 4, .queues = 4, .slots = 128}).current().awake, 4U);
+    EXPECT_EQ(controller({.threads = 4, .queues = 4, .slots = 256}).current().awake, 1U);
 }
 
 TEST(schedule, the_cheapest_packets_get_no_help_until_their_queue_has_stayed_full) {
