@@ -84,7 +84,7 @@ public:
     [[nodiscard]] std::uint32_t hash_of(const rte_mbuf* packet) const noexcept {
         const std::span frame{rte_pktmbuf_mtod(packet, const std::byte*), packet->data_len};
         return synth.tunnel == synth_tunnel::none ? packet->hash.rss
-                                                  : flow::tuple{frame, flow_scope::inner}.hash();
+                                                  : flow::tuple_of(frame, flow_scope::inner).hash();
     }
 
     [[nodiscard]] flow_state& flow_of(const rte_mbuf* packet) noexcept {

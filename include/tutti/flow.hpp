@@ -24,7 +24,7 @@ TUTTI_API flow_scope flow_scope_named(std::string_view name);
 
 /// Headers are read no further into a packet than these allow.
 inline constexpr unsigned max_tunnels = 4;
-inline constexpr unsigned max_header_bytes = 512;
+inline constexpr unsigned max_header_bytes = 2048;
 
 /// The same bytes for both directions of a flow. It has no padding, so it can be an rte_hash key.
 struct flow_key {
@@ -51,6 +51,10 @@ struct packet_flow {
     std::uint8_t sender = 0;         ///< Which of the key's ends sent this packet.
     std::uint8_t tunnels = 0;        ///< How many lie around those headers.
     bool fragment = false;           ///< The key then has no ports, even for the first fragment.
+
+    /// The packet is an ICMP error, and has the key of the packet that it quotes, as a reply to
+    /// that would. `network_at` is then inside the quote, and `transport_at` is 0.
+    bool quoted = false;
 };
 
 /// Reads an Ethernet frame, which may be chained. One that is short or malformed has the key of its

@@ -35,7 +35,8 @@ int tutti_flow_of(const rte_mbuf* packet, tutti_flow_scope scope, tutti_packet_f
                            .transport_at = found.transport_at,
                            .sender = found.sender,
                            .tunnels = found.tunnels,
-                           .fragment = found.fragment});
+                           .fragment = found.fragment,
+                           .quoted = found.quoted});
     });
 }
 

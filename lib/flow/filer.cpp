@@ -18,6 +18,19 @@ constexpr std::uint32_t pmd_burst = 32;
 // A packet is hashed in about a tenth of the time that a header takes to come from memory.
 constexpr std::size_t prefetch_ahead = 8;
 
+// How often held fragments are looked at. One whose first came from another source waits this long.
+constexpr std::int64_t revisit_after_ns = 500'000;
+
+/// It is -1 for a fragment.
+[[gnu::noinline]] std::int64_t hash_unless_fragment(const rte_mbuf* packet,
+                                                    key_rule rule) noexcept {
+    header_room room;
+    const std::span frame = header_bytes(packet, room);
+    fragment_list fragments;
+    const headers found = dissect(frame, {rule.tunnels}, &fragments);
+    return fragments.all().empty() ? std::int64_t{tuple{frame.data(), found, rule}.hash()} : -1;
+}
+
 }  // namespace
 
 filer::filer(shard_set& set) : set_{set} {
@@ -28,22 +41,29 @@ filer::filer(shard_set& set) : set_{set} {
 }
 
 void filer::retire() noexcept {
-    if (!std::exchange(retired_, true)) {
-        set_.filers_.fetch_sub(1, ring::release);  // [retired]
+    if (std::exchange(retired_, true)) {
+        return;
     }
+    shard_bits roused;
+    for (shard_set::source& each : set_.sources_) {
+        each.in.release(never, roused);
+    }
+    set_.filers_.fetch_sub(1, ring::release);  // [retired]
 }
 
 filer::outcome filer::claim(unsigned source, std::uint32_t most) noexcept {
     most = std::min(most, most_claimed);
-    auto& [queue, rings] = set_.sources_[source];
+    shard_set::source& from = set_.sources_[source];
     view& known = views_[source];
-    if (ring::distance(queue.claimed(), known.limit) < most_claimed) {
-        renew_limit(rings, known);
+    if (ring::distance(from.queue.claimed(), known.limit) < most_claimed) {
+        renew_limit(from, known);
     }
+    const std::int64_t began_ns = known.revisit_at_ns != never ? now_ns() : 0;
     outcome result;
     ticket last;
     do {
-        const batch got = queue.receive(std::span{room_}.first(most - result.claimed), known.limit);
+        const batch got =
+            from.queue.receive(std::span{room_}.first(most - result.claimed), known.limit);
         last = got.ticket;
         if (last.span > 0) {
             file(got, source, result.roused);
@@ -51,18 +71,39 @@ filer::outcome filer::claim(unsigned source, std::uint32_t most) noexcept {
         }
     } while (last.span >= pmd_burst && result.claimed < most);
 
+    if (began_ns >= known.revisit_at_ns) [[unlikely]] {
+        // Only a source that has run dry shows that a first fragment has not come.
+        if (result.claimed < most && ring::distance(last.end(), known.limit) > 0 &&
+            !from.queue.has_more() && from.in.sorted() == from.queue.claimed()) {
+            from.in.release(began_ns, result.roused);
+        }
+        plan_revisit(source);
+    } else if (known.revisit_at_ns == never && from.in.holds_fragments()) [[unlikely]] {
+        plan_revisit(source);
+    }
+
     result.paused = result.claimed == 0 && ring::distance(last.first, known.limit) <= 0;
     if (!std::exchange(known.paused, result.paused) && result.paused &&
-        rings.waiting(known.fullest) > 0) {
+        from.rings.waiting(known.fullest) > 0) {
         set_.shards_[known.fullest].pauses.add_shared(1);
     }
     return result;
 }
 
-void filer::renew_limit(const shard_rings& rings, view& known) const noexcept {
+void filer::plan_revisit(unsigned source) noexcept {
+    const bool holds = set_.sources_[source].in.holds_fragments();
+    views_[source].revisit_at_ns = holds ? now_ns() + revisit_after_ns : never;
+    revisit_at_ns_ = views_[source_to_revisit()].revisit_at_ns;
+}
+
+unsigned filer::source_to_revisit() const noexcept {
+    return std::ranges::min_element(views_, {}, &view::revisit_at_ns) - views_.begin();
+}
+
+void filer::renew_limit(const shard_set::source& from, view& known) const noexcept {
     const std::int64_t now = now_ns();
     std::uint32_t most = 0;
-    known.limit = rings.limit([&](unsigned shard, std::uint32_t head, std::uint32_t waiting) {
+    known.limit = from.in.limit([&](unsigned shard, std::uint32_t head, std::uint32_t waiting) {
         sighting& last = known.heads[shard];
         if (last.head != head || last.since_ns == 0) {
             last = {head, now};
@@ -80,29 +121,34 @@ void filer::file(batch claim, unsigned source, shard_bits& roused) noexcept {
     if (set_.positions_) {
         set_.positions_->stamp(claim.packets, claim.ticket.first, source);
     }
-    hash(claim.packets, source);
-    set_.sources_[source].rings.file(claim.ticket, {entries_.data(), claim.packets.size()}, roused,
-                                     [&](shard_rings::entry lost) {
-                                         rte_pktmbuf_free(lost.item);
-                                         set_.shards_[lost.shard].full.add_shared(1);
-                                     });
+    const bool has_fragments = hash(claim.packets, source);
+    set_.sources_[source].in.file(claim.ticket, {entries_.data(), claim.packets.size()},
+                                  has_fragments, roused);
 }
 
-void filer::hash(std::span<rte_mbuf*> packets, unsigned source) noexcept {
+/// Returns whether it left any to be sorted.
+[[gnu::flatten]] bool filer::hash(std::span<rte_mbuf*> packets, unsigned source) noexcept {
     const shard_options& options = set_.options_;
-    header_room room;
+    const key_rule rule = set_.fragments_.rule;
+    bool has_fragments = false;
     for (std::size_t i = 0; i < packets.size(); ++i) {
         if (i + prefetch_ahead < packets.size()) {
             rte_prefetch0(rte_pktmbuf_mtod(packets[i + prefetch_ahead], void*));
         }
         rte_mbuf* packet = packets[i];
-        const std::uint32_t hash = options.hash
-                                       ? options.hash(packet, source)
-                                       : tuple{header_bytes(packet, room), options.key}.hash();
-        packet->hash.rss = hash;
-        packet->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
-        entries_[i] = {packet, hash % options.shards};
+        if (options.hash) {
+            entries_[i] = inlet::entry_for(packet, options.hash(packet, source), options.shards);
+        } else if (cursor in{first_segment(packet)}; take_shortcut(in, rule.tunnels)) [[likely]] {
+            entries_[i] =
+                inlet::entry_for(packet, tuple{in.frame, in.found, rule}.hash(), options.shards);
+        } else if (const std::int64_t hash = hash_unless_fragment(packet, rule); hash >= 0) {
+            entries_[i] = inlet::entry_for(packet, hash, options.shards);
+        } else {
+            entries_[i] = {packet, inlet::unsorted};
+            has_fragments = true;
+        }
     }
+    return has_fragments;
 }
 
 }  // namespace tutti::flow

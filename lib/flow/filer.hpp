@@ -15,6 +15,8 @@ public:
     /// flushes at one and a half times its size.
     static constexpr std::uint32_t most_claimed = 128;
 
+    static constexpr std::int64_t never = INT64_MAX;
+
     struct outcome {
         std::uint32_t claimed = 0;
         bool paused = false;  ///< Claims have reached their limit, so packets may still wait.
@@ -28,7 +30,12 @@ public:
     /// Takes in what the source has, up to `most` and to most_claimed. It never waits.
     outcome claim(unsigned source, std::uint32_t most) noexcept;
 
-    /// Promises to claim no more.
+    /// While a source holds fragments, only a claim can let them go. So this thread should claim
+    /// from source_to_revisit() at this time, even if no packet has come. Mostly it is `never`.
+    [[nodiscard]] std::int64_t revisit_at_ns() const noexcept { return revisit_at_ns_; }
+    [[nodiscard]] unsigned source_to_revisit() const noexcept;
+
+    /// Promises to claim no more, and lets go of all the fragments that are held.
     void retire() noexcept;
 
 private:
@@ -44,15 +51,18 @@ private:
         std::vector<sighting> heads;  // By shard.
         unsigned fullest = 0;
         bool paused = false;
+        std::int64_t revisit_at_ns = never;
     };
 
-    void renew_limit(const shard_rings& rings, view& known) const noexcept;
-    void hash(std::span<rte_mbuf*> packets, unsigned source) noexcept;
+    void renew_limit(const shard_set::source& from, view& known) const noexcept;
+    void plan_revisit(unsigned source) noexcept;
+    bool hash(std::span<rte_mbuf*> packets, unsigned source) noexcept;
     void file(batch claim, unsigned source, shard_bits& roused) noexcept;
 
     shard_set& set_;
     std::vector<view> views_;  // By source.
     bool retired_ = false;
+    std::int64_t revisit_at_ns_ = never;  // The least of the views'.
     std::array<rte_mbuf*, most_claimed> room_;
     std::array<shard_rings::entry, most_claimed> entries_;
 };

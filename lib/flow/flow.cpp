@@ -10,6 +10,14 @@
 #include "lib/flow/key.hpp"
 
 namespace tutti {
+namespace {
+
+[[gnu::noinline]] packet_flow by_whole_walk(const rte_mbuf* packet, flow_scope scope) noexcept {
+    flow::header_room room;
+    return flow::tuple_of(flow::header_bytes(packet, room), scope).describe();
+}
+
+}  // namespace
 
 static_assert(std::has_unique_object_representations_v<flow_key>, "tables compare it as bytes");
 
@@ -23,9 +31,12 @@ flow_scope flow_scope_named(std::string_view name) {
     return static_cast<flow_scope>(found - names.begin());
 }
 
-packet_flow flow_of(const rte_mbuf* packet, flow_scope scope) noexcept {
-    flow::header_room room;
-    return flow::tuple{flow::header_bytes(packet, room), scope}.describe();
+[[gnu::flatten]] packet_flow flow_of(const rte_mbuf* packet, flow_scope scope) noexcept {
+    const flow::key_rule rule = flow::key_rule::of(scope);
+    if (flow::cursor in{flow::first_segment(packet)}; take_shortcut(in, rule.tunnels)) [[likely]] {
+        return flow::tuple{in.frame, in.found, rule}.describe();
+    }
+    return by_whole_walk(packet, scope);
 }
 
 }  // namespace tutti

@@ -2,16 +2,17 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include <rte_mbuf.h>
 
-#include <tutti/flow.hpp>
+#include "lib/flow/headers.hpp"
 
 namespace tutti::flow {
 
-using header_room = std::array<std::byte, max_header_bytes>;
+inline std::span<const std::byte> first_segment(const rte_mbuf* packet) noexcept {
+    return {rte_pktmbuf_mtod(packet, const std::byte*), packet->data_len};
+}
 
 /// The start of a packet in one piece: in place if the first segment has it, or else in `room`.
 inline std::span<const std::byte> header_bytes(const rte_mbuf* packet, header_room& room) noexcept {
@@ -19,7 +20,7 @@ inline std::span<const std::byte> header_bytes(const rte_mbuf* packet, header_ro
     if (const void* start = rte_pktmbuf_read(packet, 0, wanted, room.data())) [[likely]] {
         return {static_cast<const std::byte*>(start), wanted};
     }
-    return {rte_pktmbuf_mtod(packet, const std::byte*), packet->data_len};  // A broken chain.
+    return first_segment(packet);  // A broken chain.
 }
 
 }  // namespace tutti::flow

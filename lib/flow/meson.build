@@ -1,3 +1,3 @@
 rx_sources += files('flow.cpp')
-shard_sources = files('filer.cpp', 'holder.cpp', 'shard_set.cpp')
+shard_sources = files('filer.cpp', 'holder.cpp', 'inlet.cpp', 'shard_set.cpp')
 top_sources += shard_sources

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <random>
 #include <string>
 #include <utility>
 
@@ -59,6 +60,11 @@ shard_options settled(shard_options options, unsigned threads) {
     return options;
 }
 
+std::uint64_t random_seed() {
+    std::random_device entropy;
+    return std::uniform_int_distribution<std::uint64_t>{}(entropy);
+}
+
 telemetry::listing list(const shard_set& set, unsigned index) {
     return telemetry::table<shard_kind>::add([&set, index](telemetry::reply& out) {
         const shard_counters counts = set.counters(index);
@@ -80,7 +86,9 @@ shard_set::shard_set(const shard_options& wanted, std::span<const rx_queue> queu
     : options_{settled(wanted, threads)},
       tick_{tick},
       positions_{wanted.stamp_positions ? std::optional{arrival_position{}} : std::nullopt},
+      fragments_{key_rule::of(options_.key), random_seed(), datagram_table{}},
       ready_{size()},
+      overflows_(size()),
       shards_(size()),
       last_holders_(size()) {
     for (const rx_queue& queue : queues) {
@@ -96,7 +104,7 @@ shard_set::shard_set(const shard_options& wanted, std::span<const rx_queue> queu
 shard_counters shard_set::counters(unsigned index) const noexcept {
     const shard& own = shards_[index];
     shard_counters counts{.served = own.served.get(),
-                          .full = own.full.get(),
+                          .full = overflows_[index].get(),
                           .stopped = own.stopped.get(),
                           .pauses = own.pauses.get(),
                           .moves = own.moves.get()};
@@ -108,8 +116,8 @@ shard_counters shard_set::counters(unsigned index) const noexcept {
 
 std::uint64_t shard_set::dropped() const noexcept {
     std::uint64_t packets = 0;
-    for (const shard& each : shards_) {
-        packets += each.full.get();
+    for (const stats::counter& each : overflows_) {
+        packets += each.get();
     }
     return packets;
 }
@@ -159,7 +167,7 @@ void shard_set::shed(unsigned source, std::int64_t now) noexcept {
         if (std::exchange(own.served_when_seen, own.served.get()) != own.served.get()) {
             own.seen_at_ns = now;
         } else if (now - own.seen_at_ns >= options_.patience.count()) {
-            own.full.add_shared(free_oldest(sources_[source], index, enough_to_refill));
+            overflows_[index].add_shared(free_oldest(sources_[source], index, enough_to_refill));
         }
         ready_.give(index, true);
     }

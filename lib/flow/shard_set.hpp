@@ -14,13 +14,10 @@
 #include <tutti/rx_queue.hpp>
 #include <tutti/shards.hpp>
 
-#include "lib/ring/shard_rings.hpp"
+#include "lib/flow/inlet.hpp"
 #include "lib/stats/counter.hpp"
 
 namespace tutti::flow {
-
-using shard_rings = ring::shard_rings<rte_mbuf*>;
-using shard_bits = shard_rings::bits;
 
 class shard_set {
 public:
@@ -28,6 +25,9 @@ public:
     shard_set(const shard_options& wanted, std::span<const rx_queue> queues, unsigned threads,
               std::optional<std::chrono::nanoseconds> tick = {});
     ~shard_set() { discard(); }
+
+    /// Stands in for the options' `key`. Call it before any filer is made.
+    void key_by(key_rule rule) noexcept { fragments_.rule = rule; }
 
     [[nodiscard]] unsigned size() const noexcept { return options_.shards; }
     [[nodiscard]] bool pinned() const noexcept { return options_.mode == shard_mode::pinned; }
@@ -61,10 +61,12 @@ private:
     struct source {
         source(rx_queue from, shard_set& set)
             : queue{std::move(from)},
-              rings{set.ready_, set.size(), set.options_.depth, queue.claimed()} {}
+              rings{set.ready_, set.size(), set.options_.depth, queue.claimed()},
+              in{rings, set.fragments_, set.overflows_, set.options_.depth} {}
 
         rx_queue queue;
         shard_rings rings;
+        inlet in;
     };
 
     struct alignas(ring::cache_line) shard {
@@ -79,7 +81,6 @@ private:
         stats::counter stopped;
 
         // Written by any filer.
-        stats::counter full;
         stats::counter pauses;
     };
 
@@ -89,7 +90,9 @@ private:
     const shard_options options_;  // With `shards` settled.
     const std::optional<std::chrono::nanoseconds> tick_;
     const std::optional<arrival_position> positions_;
+    fragment_context fragments_;
     shard_rings::ready_type ready_;
+    std::vector<stats::counter> overflows_;  // By shard. Written by any thread.
     std::deque<source> sources_;
     std::vector<shard> shards_;
 

@@ -95,6 +95,13 @@ public:
 
     /// The shards that the last claim has given work, and that had none.
     [[nodiscard]] const flow::shard_bits& roused() const noexcept { return filed_.roused; }
+
+    /// When revisit() is next due. It makes a claim of its own, which lets held fragments go.
+    [[nodiscard]] std::int64_t revisit_at_ns() const noexcept { return flows_->in.revisit_at_ns(); }
+    void revisit() noexcept {
+        filed_ = flows_->in.claim(flows_->in.source_to_revisit(), flow::filer::most_claimed);
+    }
+
     [[nodiscard]] flow::holder& holder() noexcept { return flows_->out; }
 
 private:

@@ -70,6 +70,9 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
                     return {};
                 }
                 in.holder().mark_all();  // By flow it is the shards that tick, as they are taken.
+            } else if (revisit_at_ns != never && now_ns() >= revisit_at_ns) {
+                in.revisit();
+                after_filing();
             } else {
                 poll();
             }
@@ -90,8 +93,18 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
         if (chosen.helps) {
             self->helped.add(claimed);
         }
-        if (claimed > 0 && pinned) {
+        if (chosen && shards != nullptr) {
+            after_filing();
+        }
+    }
+
+    void after_filing() noexcept {
+        if (pinned) {
             wake_shards();
+        }
+        if (revisit_at_ns != in.revisit_at_ns()) {
+            revisit_at_ns = in.revisit_at_ns();
+            set_alarm();
         }
     }
 
@@ -158,7 +171,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     }
 
     void set_alarm() noexcept {
-        pace.wake_by(to_time_point(std::min(tick_at_ns, retry_at_ns)));
+        pace.wake_by(to_time_point(std::min({tick_at_ns, retry_at_ns, revisit_at_ns})));
     }
 
     /// Nobody else may serve a pinned shard.
@@ -218,6 +231,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     bool ended = false;  // It will claim no more.
     std::int64_t tick_at_ns = never;
     std::int64_t retry_at_ns = never;
+    std::int64_t revisit_at_ns = never;  // For the fragments that a source holds.
     std::int64_t retry_after_ns = first_retry_ns;
     std::int64_t drain_until_ns = 0;  // 0 until the team stops.
     std::array<rte_mbuf*, max_burst> packets;

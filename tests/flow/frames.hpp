@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -72,108 +72,28 @@ inline bytes vxlan(way w, const bytes& frame) {
     return over_udp(w, 4789, u8(0x08) + zeros(4) + u16(w.ids) + u8(0) + frame);
 }
 
-/// One way to carry an IP packet, whose EtherType is `type`, in an Ethernet frame.
-struct wrapping {
-    const char* name;
-    unsigned tunnels;
-    std::function<bytes(way, unsigned type, const bytes& packet)> wrap;
-};
-
-inline std::vector<wrapping> wrappings() {
-    using ip = const bytes&;
-    const auto label = [](way w, bool last) { return u16(w.ids) + u8(last ? 1 : 0) + u8(64); };
-    const auto gtp = [](way w, unsigned flags, ip rest) {
-        return over_udp(w, 2152,
-                        u8(flags) + u8(255) + u16(rest.size()) + zeros(2) + u16(w.ids) + rest);
-    };
-    const auto in_ip = [](unsigned type) { return type == 0x0800 ? 4U : 41U; };
-    return {
-        {"plain", 0, ethernet},
-        {"vlan", 0,
-         [](way w, unsigned t, ip p) { return ethernet(w, 0x8100, u16(w.ids) + u16(t) + p); }},
-        {"qinq", 0,
-         [](way w, unsigned t, ip p) {
-             return ethernet(w, 0x88a8, u16(w.ids) + u16(0x8100) + u16(5) + u16(t) + p);
-         }},
-        {"mpls", 0,
-         [=](way w, unsigned, ip p) {
-             return ethernet(w, 0x8847, label(w, false) + label(w, true) + p);
-         }},
-        {"pppoe", 0,
-         [](way w, unsigned t, ip p) {
-             return ethernet(
-                 w, 0x8864,
-                 u16(0x1100) + u16(w.ids) + u16(p.size() + 2) + u16(t == 0x0800 ? 0x21 : 0x57) + p);
-         }},
-        {"pseudowire", 1,
-         [=](way w, unsigned t, ip p) {
-             return ethernet(w.outside(), 0x8847, label(w, true) + zeros(4) + ethernet(w, t, p));
-         }},
-        {"mpls in udp", 1,
-         [=](way w, unsigned, ip p) { return over_udp(w, 6635, label(w, true) + p); }},
-        {"mpls in ip", 1,
-         [=](way w, unsigned, ip p) { return over_ip(w, 137, label(w, true) + p); }},
-        {"vxlan", 1, [](way w, unsigned t, ip p) { return vxlan(w, ethernet(w, t, p)); }},
-        {"vxlan-gpe", 1,
-         [](way w, unsigned t, ip p) {
-             return over_udp(w, 4790, u8(0x0c) + zeros(2) + u8(t == 0x0800 ? 1 : 2) + zeros(4) + p);
-         }},
-        {"geneve with options", 1,
-         [](way w, unsigned t, ip p) {
-             return over_udp(
-                 w, 6081, u16(0x0300) + u16(0x6558) + u16(w.ids) + zeros(14) + ethernet(w, t, p));
-         }},
-        {"gre", 1, [](way w, unsigned t, ip p) { return over_ip(w, 47, u16(0) + u16(t) + p); }},
-        {"gre with every field", 1,
-         [](way w, unsigned t, ip p) {
-             return over_ip(w, 47, u16(0xb000) + u16(t) + zeros(6) + u16(w.ids) + zeros(4) + p);
-         }},
-        {"nvgre", 1,
-         [](way w, unsigned t, ip p) {
-             return over_ip(w, 47,
-                            u16(0x2000) + u16(0x6558) + zeros(2) + u16(w.ids) + ethernet(w, t, p));
-         }},
-        {"ip in ipv4", 1, [=](way w, unsigned t, ip p) { return over_ip(w, in_ip(t), p); }},
-        {"ip in segment routing", 1,
-         [=](way w, unsigned t, ip p) {
-             return ethernet(w, 0x86dd,
-                             ipv6(w.outside(), 43, u8(in_ip(t)) + u8(2) + u8(4) + zeros(21) + p));
-         }},
-        {"gtp-u", 1, [=](way w, unsigned, ip p) { return gtp(w, 0x30, p); }},
-        // Without the flag E, the next extension's type is to be ignored.
-        {"gtp-u with a sequence number", 1,
-         [=](way w, unsigned, ip p) { return gtp(w, 0x32, u16(w.ids) + u16(0x85) + p); }},
-        {"gtp-u with extensions", 1,
-         [=](way w, unsigned, ip p) {
-             return gtp(w, 0x34,
-                        zeros(3) + u8(0x40) + u8(1) + zeros(2) + u8(0x85) + u8(2) + zeros(7) + p);
-         }},
-        {"gtp-u in vxlan", 2,
-         [=](way w, unsigned, ip p) { return vxlan(w.outside(), gtp(w, 0x30, p)); }},
-    };
+/// An IP packet as fragments that carry `step` bytes each. One of IPv6 has no extension headers.
+inline std::vector<bytes> cut_up(const bytes& packet, unsigned id, std::size_t step) {
+    const bool v4 = (packet[0] & 0xf0) == 0x40;
+    const std::size_t header = v4 ? 20 : 40;
+    std::vector<bytes> pieces;
+    for (std::size_t at = 0; header + at < packet.size(); at += step) {
+        const bytes part = packet.substr(header + at, step);
+        const bool more = header + at + step < packet.size();
+        bytes head = packet.substr(0, header);
+        if (v4) {
+            head.replace(2, 6, u16(20 + part.size()) + u16(id) + u16((more ? 0x2000 : 0) | at / 8));
+        } else {
+            head.replace(4, 3, u16(8 + part.size()) + u8(44));
+            head += packet.substr(6, 1) + u8(0) + u16(at | (more ? 1 : 0)) + zeros(2) + u16(id);
+        }
+        pieces.push_back(head + part);
+    }
+    return pieces;
 }
 
-/// One way to write a TCP segment as an IP packet.
-struct segment {
-    const char* name;
-    unsigned type;
-    std::function<bytes(way)> make;
-};
-
-inline std::vector<segment> segments() {
-    const auto extension = [](unsigned next, unsigned length) { return u8(next) + u8(length); };
-    return {
-        {"ipv4", 0x0800, [](way w) { return ipv4(w, 6, tcp(w)); }},
-        {"ipv4 with options", 0x0800, [](way w) { return ipv4(w, 6, tcp(w), 0x4000, 3); }},
-        {"ipv6", 0x86dd, [](way w) { return ipv6(w, 6, tcp(w)); }},
-        // Hop-by-hop, a fragment that is the whole, authentication, and destination options.
-        {"ipv6 with extensions", 0x86dd,
-         [=](way w) {
-             return ipv6(w, 0,
-                         extension(44, 1) + zeros(14) + extension(51, 0) + zeros(6) +
-                             extension(60, 4) + zeros(22) + extension(6, 0) + zeros(6) + tcp(w));
-         }},
-    };
+inline std::span<const std::byte> view(const bytes& frame) {
+    return std::as_bytes(std::span{frame});
 }
 
 }  // namespace tutti::test::frames

@@ -1,5 +1,5 @@
-test('flow', executable('flow_test', 'hand_off_test.cpp', 'key_test.cpp',
-                        'shard_test.cpp', 'simulator_test.cpp',
+test('flow', executable('flow_test', 'fragment_test.cpp', 'hand_off_test.cpp', 'key_test.cpp',
+                        'shard_test.cpp', 'sorter_test.cpp', 'simulator_test.cpp',
                         'synth_test.cpp', shard_simulator, shard_sources,
                         override_options: 'optimization=1', dependencies: dpdk_test),
      suite: 'flow', protocol: 'gtest', timeout: 180)
@@ -14,7 +14,9 @@ endif
 
 test('flow programs', pytest, args: pytest_args + meson.current_source_dir(), env: pytest_env,
      depends: [tutti_fwd, tutti_run, tutti_preload, firewall_example, flow_monitor_example,
-               executable('lcore-tables', 'lcore_tables.c', dependencies: dpdk)],
+               executable('lcore-tables', 'lcore_tables.c', dependencies: dpdk),
+               executable('conversations', 'conversations.cpp', override_options: 'optimization=1',
+                          dependencies: [quiet_eal, tutti_private])],
      suite: 'flow', timeout: 240)
 
 # scripts/fuzz builds this with Clang. Here it is only checked, and made known to clang-tidy.

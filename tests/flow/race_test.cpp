@@ -3,6 +3,7 @@
 #include <tutti/replay.hpp>
 
 #include "tests/flow/flow_roll.hpp"
+#include "tests/flow/scripted_source.hpp"
 
 namespace tutti::test {
 namespace {
@@ -41,6 +42,13 @@ TEST(shards_under_tsan, state_by_shard_needs_no_lock_on_1_to_8_threads) {
     for (unsigned threads = 1; threads <= 8; ++threads) {
         expect_no_race(shard_mode::balanced, threads);
         expect_no_race(shard_mode::pinned, threads);
+    }
+}
+
+TEST(shards_under_tsan, fragments_are_held_and_let_go_by_any_thread) {
+    for (unsigned threads = 2; threads <= 5; ++threads) {
+        const checked_pool pool{{.buffers = 3 * packets, .threads = threads}};
+        expect_fragments_with_their_flows(pool.get(), {.depth = 256}, threads);
     }
 }
 

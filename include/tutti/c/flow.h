@@ -39,6 +39,7 @@ struct tutti_packet_flow {
     uint32_t sender;        ///< Which of the key's ends sent this packet.
     uint32_t tunnels;       ///< How many lie around those headers.
     uint32_t fragment;      ///< Nonzero for a fragment, whose key has no ports.
+    uint32_t quoted;        ///< Nonzero for an ICMP error, which has the key of what it quotes.
 };
 
 /// Fails only if `out` is NULL or its size is not set.
