@@ -4,10 +4,13 @@
 
 #include <net/ethernet.h>
 #include <net/if_arp.h>
+#include <pcap/nflog.h>
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 
 #include <algorithm>
+
+#include "lib/flow/layers/ppp.hpp"
 
 namespace tutti::capture {
 namespace {
@@ -100,6 +103,66 @@ converted from_cooked(const packet& recorded) noexcept {
     return frame;
 }
 
+/// What follows the first `bytes` of a packet, which has that many.
+packet after(const packet& recorded, std::size_t bytes) noexcept {
+    return {recorded.unix_ns, recorded.bytes.subspan(bytes),
+            static_cast<std::uint32_t>(recorded.wire_bytes - bytes), recorded.link_type};
+}
+
+/// RFC 1547, section 4.3.1: an address, a control byte, and an EtherType. Keep-alives and Cisco's
+/// other protocols have numbers that would mean something else on Ethernet.
+converted from_cisco_hdlc(const packet& recorded) noexcept {
+    constexpr std::array carried{0x0800U, 0x86ddU, 0x8847U, 0x8848U};  // IP and MPLS.
+    const unsigned type = recorded.bytes.size() > 4 ? be16(recorded.bytes, 2) : 0;
+    return std::ranges::count(carried, type) > 0 ? converted{reframe(recorded, 4, type)}
+                                                 : std::nullopt;
+}
+
+/// Writers use these link types for Cisco's framing too, which its address gives away.
+converted from_ppp(const packet& recorded) noexcept {
+    if (recorded.bytes.size() >= 2 && (be16(recorded.bytes, 0) & 0x7fffU) == 0x0f00) {
+        return from_cisco_hdlc(recorded);
+    }
+    const flow::ppp_header header = flow::read_ppp(recorded.bytes);
+    if (header.carried == flow::layer::nothing || header.bytes >= recorded.bytes.size()) {
+        return {};
+    }
+    return header.carried == flow::layer::ethernet
+               ? from_ethernet(after(recorded, header.bytes))
+               : reframe(recorded, header.bytes, static_cast<unsigned>(header.carried));
+}
+
+/// For a link type that is another one behind a header, such as a direction.
+template <std::size_t HeaderBytes, auto Convert>
+converted behind(const packet& recorded) noexcept {
+    return recorded.bytes.size() > HeaderBytes ? Convert(after(recorded, HeaderBytes))
+                                               : std::nullopt;
+}
+
+/// A header, and then attributes, each with a length and a type, and padded to four bytes. Those
+/// are in the writer's byte order, which shows in the first type, since that is below 256.
+converted from_nflog(const packet& recorded) noexcept {
+    const std::span bytes = recorded.bytes;
+    const auto field = [&](std::size_t at) {
+        const unsigned value = be16(bytes, at);
+        return bytes[sizeof(nflog_hdr_t) + 2] == std::byte{0}
+                   ? value
+                   : (value >> 8U | value << 8U) & 0xffffU;
+    };
+    for (std::size_t at = sizeof(nflog_hdr_t);
+         at + sizeof(nflog_tlv_t) <= bytes.size() && field(at) >= sizeof(nflog_tlv_t);
+         at += (field(at) + 3) / 4 * 4) {
+        if (field(at + 2) == NFULA_PAYLOAD) {
+            packet payload = after(recorded, at);
+            payload.wire_bytes = std::min(payload.wire_bytes, field(at));
+            payload.bytes =
+                payload.bytes.first(std::min<std::size_t>(payload.bytes.size(), field(at)));
+            return from_ip<sizeof(nflog_tlv_t)>(payload);
+        }
+    }
+    return {};
+}
+
 using converter = converted (*)(const packet&) noexcept;
 
 converter converter_for(std::uint32_t link_type) noexcept {
@@ -119,6 +182,19 @@ converter converter_for(std::uint32_t link_type) noexcept {
         case linktype_raw:
         case openbsd_raw:
             return from_ip<0>;
+        case DLT_PPP:
+        case DLT_PPP_SERIAL:
+            return from_ppp;
+        case DLT_PPP_WITH_DIR:
+            return behind<1, from_ppp>;
+        case DLT_PPP_PPPD:
+            return behind<2, from_ppp>;
+        case DLT_C_HDLC:
+            return from_cisco_hdlc;
+        case DLT_C_HDLC_WITH_DIR:
+            return behind<1, from_cisco_hdlc>;
+        case DLT_NFLOG:
+            return from_nflog;
         default:
             return nullptr;
     }

@@ -24,11 +24,18 @@ inline constexpr std::int64_t second = 1'000'000'000;
 enum link_type : std::uint16_t {
     bsd_loopback = 0,
     ethernet = 1,
+    ppp = 9,
+    ppp_in_hdlc = 50,
     raw_ip = 101,
+    cisco_hdlc = 104,
     openbsd_loopback = 108,
     cooked = 113,
+    pppd = 166,
+    ppp_with_direction = 204,
+    cisco_hdlc_with_direction = 205,
     ipv4 = 228,
     ipv6 = 229,
+    nflog = 239,
     netlink = 253,
     cooked_v2 = 276,
 };
@@ -66,6 +73,16 @@ inline bytes udp_frame(std::uint32_t number, std::size_t size = 60, std::uint16_
         frame[at] = static_cast<char>(1 + (number + at) % 251);
     }
     return frame;
+}
+
+/// A packet as netfilter logs it, between two attributes that need padding.
+inline bytes logged(byte_order order, const bytes& packet) {
+    const auto attribute = [&](unsigned type, const bytes& value) {
+        return order.u16(4 + value.size()) + order.u16(type) + value +
+               bytes(-value.size() % 4, '\0');
+    };
+    return big_endian.u32(0x02000001) + attribute(10, "drop:") + attribute(9, packet) +
+           attribute(16, "header");
 }
 
 struct pcap_file {

@@ -251,6 +251,35 @@ TEST(link_types, cooked_packets_keep_their_sender_and_protocol) {
               receiver + "sender\x08\0"s + ip4);
 }
 
+TEST(link_types, ppp_and_cisco_hdlc_give_their_ip_in_every_framing) {
+    for (const auto& [link, before4, before6] :
+         {std::tuple{ppp, "\xff\3\0\x21"s, "\xff\3\0\x57"s},
+          {ppp, "\0\x21"s, "\0\x57"s},
+          {ppp, "\x21", "\xff\3\x57"},
+          {ppp_in_hdlc, "\xff\3\0\x21"s, "\x8f\0\x86\xdd"s},
+          {pppd, "\1\3\0\x21"s, "\0\3\0\x57"s},
+          {ppp_with_direction, "\1\xff\3\0\x21"s, "\0\0\x57"s},
+          {cisco_hdlc, "\x0f\0\x08\0"s, "\x8f\0\x86\xdd"s},
+          {cisco_hdlc_with_direction, "\1\x0f\0\x08\0"s, "\0\x0f\0\x86\xdd"s}}) {
+        EXPECT_EQ(as_ethernet(link, before4 + ip4), addresses + "\x08\0"s + ip4) << link;
+        EXPECT_EQ(as_ethernet(link, before6 + ip6), addresses + "\x86\xdd" + ip6) << link;
+        EXPECT_EQ(as_ethernet(link, before4), std::nullopt) << link;
+    }
+    EXPECT_EQ(as_ethernet(ppp, "\0\x31\0\1"s + one), one) << "bridged";
+    EXPECT_EQ(as_ethernet(ppp, "\xff\3\xc0\x21 link control"), std::nullopt);
+    EXPECT_EQ(as_ethernet(cisco_hdlc, "\x8f\0\x80\x35 keep-alive"s), std::nullopt);
+}
+
+TEST(link_types, nflog_gives_its_payload_in_either_byte_order) {
+    for (const byte_order order : {byte_order{}, big_endian}) {
+        EXPECT_EQ(as_ethernet(nflog, logged(order, ip4)), addresses + "\x08\0"s + ip4);
+        EXPECT_EQ(as_ethernet(nflog, logged(order, ip6)), addresses + "\x86\xdd" + ip6);
+        EXPECT_EQ(as_ethernet(nflog, logged(order, ip4).substr(0, 16)), std::nullopt);
+        EXPECT_EQ(as_ethernet(nflog, logged(order, "\0\1 is ARP"s)), std::nullopt);
+    }
+    EXPECT_EQ(as_ethernet(nflog, bytes(40, '\0')), std::nullopt) << "an attribute of no length";
+}
+
 TEST(link_types, the_rest_have_no_ethernet_form) {
     EXPECT_EQ(as_ethernet(netlink, one), std::nullopt);
     EXPECT_EQ(as_ethernet(cooked, cooked_header(824, 0, 0x0800) + "netlink"), std::nullopt);

@@ -45,12 +45,18 @@ bytes pcapng_seed(byte_order order) {
         .interface(cooked, file.option(9, "\x8a") + file.option(14, order.u64(5)))
         .interface(cooked_v2)
         .interface(bsd_loopback)
-        .interface(raw_ip);
+        .interface(raw_ip)
+        .interface(ppp)
+        .interface(cisco_hdlc)
+        .interface(nflog);
     file.add(0, 1, frame)
         .add(1, 2, big_endian.u32(1) + big_endian.u16(6) + "sender.." + frame.substr(12))
         .add(2, 3, big_endian.u16(0x0800) + bytes(18, '\6') + ip)
         .add(3, 4, order.u32(2) + ip)
-        .add(4, 5, ip);
+        .add(4, 5, ip)
+        .add(5, 6, big_endian.u32(0xff030021) + ip)
+        .add(6, 7, big_endian.u32(0x0f000800) + ip)
+        .add(7, 8, logged(order, ip));
     file.block(2, bytes(12, '\0') + order.u32(60) + order.u32(60) + frame);
     return file.block(3, order.u32(60) + frame).block(5, "statistics").content;
 }
