@@ -32,7 +32,8 @@ it again with the options of `pkg-config --libs tutti-run`.
                    queues than the port has. Flows are then not tied to one lcore.
   --by-flow        As --share, but each flow keeps to one of the program's
                    queues, in order: RSS in software, which sees into tunnels
-  --flow-key KEY   inner (default) or outer 5-tuple, or the innermost hosts
+  --flow-key KEY   inner or outer 5-tuple, or the innermost hosts (default: the
+                   innermost of the fields that the program asks RSS to hash)
   --native         With --share or --by-flow: claim an Intel NIC's descriptors
   --poll POLICY    adaptive (default), busy, fixed or metronome
   --max-sleep T    The longest that a receive call may sleep (default 1ms)

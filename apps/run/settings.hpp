@@ -24,9 +24,9 @@ inline constexpr const char* earlier_preload_variable = "TUTTI_RUN_LD_PRELOAD";
 
 struct settings {
     bool share = false;
-    bool native = false;   ///< Threads claim the NIC's own descriptors.
-    bool by_flow = false;  ///< Each flow keeps to one queue. It implies `share`.
-    flow_scope key = flow_scope::inner;
+    bool native = false;            ///< Threads claim the NIC's own descriptors.
+    bool by_flow = false;           ///< Each flow keeps to one queue. It implies `share`.
+    std::optional<flow_scope> key;  ///< If it is not given, each port's `rss_hf` decides.
     poll_options poll;
     lcore_set awake;
 };
@@ -36,7 +36,7 @@ inline std::string encode(const settings& v) {
     out.precision(17);
     out << v.share << ' ' << v.native << ' ' << static_cast<int>(v.poll.policy) << ' '
         << static_cast<int>(v.poll.measure) << ' ' << v.poll.peak_rate << ' ' << v.by_flow << ' '
-        << static_cast<int>(v.key);
+        << (v.key ? static_cast<int>(*v.key) : -1);
     for (const auto time :
          {v.poll.target, v.poll.vacation, v.poll.long_sleep, v.poll.sleep, v.poll.max_sleep}) {
         out << ' ' << time.count();
@@ -52,7 +52,7 @@ inline std::optional<settings> decode(const std::string& text) {
     int measure = 0;
     int key = 0;
     in >> v.share >> v.native >> policy >> measure >> v.poll.peak_rate >> v.by_flow >> key;
-    v.key = static_cast<flow_scope>(key);
+    v.key = key >= 0 ? std::optional{static_cast<flow_scope>(key)} : std::nullopt;
     v.poll.policy = static_cast<poll_policy>(policy);
     v.poll.measure = static_cast<latency_measure>(measure);
     for (auto* time :

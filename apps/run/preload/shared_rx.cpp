@@ -9,6 +9,7 @@
 #include "lib/base/clock.hpp"
 #include "lib/base/deferred_log.hpp"
 #include "lib/base/ethdev_queue.hpp"
+#include "lib/flow/rss_rule.hpp"
 #include "lib/rx/telemetry.hpp"
 
 namespace tutti::preload {
@@ -52,7 +53,7 @@ std::optional<shard_options> shards_for(const rx_setups& setups) {
     if (!wanted().by_flow || !may_pass_packets_on(setups)) {
         return std::nullopt;
     }
-    shard_options options{.mode = shard_mode::pinned, .key = wanted().key, .patience = patience};
+    shard_options options{.mode = shard_mode::pinned, .patience = patience};
     for (std::uint16_t queue = 0; queue < setups.asked_count(); ++queue) {
         if (const rx_setup* asked = setups.asked(queue)) {
             options.depth = std::max(options.depth, std::bit_ceil<std::uint32_t>(asked->slots));
@@ -129,6 +130,10 @@ shared_rx::shared_rx(std::uint16_t port, const fp_ops& pmd, const rx_setups& set
       looks_(real_.size()),
       intake_{std::vector<rx_queue>(real_.begin(), real_.end()), shards_for(setups),
               setups.asked_count()} {
+    if (shards() != nullptr) {
+        shards()->key_by(wanted().key ? flow::key_rule::of(*wanted().key)
+                                      : flow::rule_for_rss(ethdev_configuration(port)));
+    }
     if (!helps_ && shards() == nullptr) {
         log::warning(
             "port " + std::to_string(port) +
