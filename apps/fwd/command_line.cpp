@@ -58,7 +58,7 @@ constexpr row rows[] = {
     {"Threads", "--by-flow", "balanced|pinned", "", "One thread at a time for each flow, in order"},
     {"Threads", "--shards", "N", "", "by-flow: default 8 for each thread, or 1 if pinned"},
     {"Threads", "--flow-key", "inner|outer|hosts", "inner", "by-flow: the innermost or outermost 5-tuple, or the innermost addresses"},
-    {"Threads", "--shard-full", "pause|drop", "pause", "by-flow: what a full shard does"},
+    {"Threads", "--shard-full", "auto|pause|drop", "auto", "by-flow: what a full shard does"},
     {"Sleeping", "--poll", "POLICY", "adaptive", "adaptive, busy, metronome, fixed or ramp"},
     {"Sleeping", "--target", "T", "50us", "adaptive: the mean latency to hold"},
     {"Sleeping", "--target-p99", "T", "", "adaptive: the 99th percentile to hold instead"},

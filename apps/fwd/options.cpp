@@ -216,9 +216,11 @@ void read_by_flow(const reader& in, options& out) {
                 static_cast<unsigned>(in.has("--shards") ? in.count("--shards", 1, max_shards) : 0),
             .key = in.choice<flow_scope>("--flow-key",
                                          {{"inner", inner}, {"outer", outer}, {"hosts", hosts}}),
-            .patience = in.choice<nanoseconds>("--shard-full",
-                                               {{"pause", nanoseconds::max()}, {"drop", {}}}),
-            .stamp_positions = true};
+            .patience = in.choice<nanoseconds>(
+                "--shard-full",
+                {{"auto", nanoseconds::max()}, {"pause", nanoseconds::max()}, {"drop", {}}}),
+            .stamp_positions = true,
+            .always_pause = in.text("--shard-full") == "pause"};
     }
 }
 

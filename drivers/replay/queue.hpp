@@ -63,6 +63,7 @@ public:
     bool exhausted() const noexcept override {
         return ring_.has_end() && ring_.ended_at(claimed());
     }
+    bool can_wait() const noexcept override { return ring_.saturated(); }
     bool stamps_arrivals() const noexcept override { return !ring_.saturated(); }
     rte_mempool* pool() const noexcept override { return pool_; }
     std::uint32_t slots() const noexcept override { return ring_.slots(); }

@@ -58,6 +58,9 @@ public:
     /// Whether a source with an end, such as a capture, has handed out its last packet.
     [[nodiscard]] virtual bool exhausted() const noexcept { return false; }
 
+    /// Whether it loses nothing however long its ring stays full, as a file does.
+    [[nodiscard]] virtual bool can_wait() const noexcept { return false; }
+
     /// Whether packets carry an arrival_time().
     [[nodiscard]] virtual bool stamps_arrivals() const noexcept { return false; }
 

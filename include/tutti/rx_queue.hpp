@@ -48,6 +48,7 @@ public:
     [[nodiscard]] position claimed() const noexcept;
     [[nodiscard]] rx_counters counters() const;
     [[nodiscard]] bool exhausted() const noexcept;
+    [[nodiscard]] bool can_wait() const noexcept;
     [[nodiscard]] bool stamps_arrivals() const noexcept;
 
     [[nodiscard]] std::uint32_t slots() const noexcept override;

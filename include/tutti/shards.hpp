@@ -38,11 +38,15 @@ struct shard_options {
     /// The most packets of one source that wait in one shard. A power of two.
     std::uint32_t depth = 1024;
 
-    /// A full shard pauses claims, until nobody has served it for this long. Its packets are then
-    /// dropped instead, as `shard_full`. With 0, claims never pause.
+    /// A full shard pauses claims, until its source's ring is three quarters full, or nobody has
+    /// served it for this long. Its packets are then dropped instead, as `shard_full`. With 0,
+    /// claims never pause.
     std::chrono::nanoseconds patience = std::chrono::nanoseconds::max();
 
     bool stamp_positions = false;  ///< Gives each packet its arrival_position.
+
+    /// Claims stay paused however full the source's ring is, so all its flows share any loss.
+    bool always_pause = false;
 };
 
 struct shard_counters {

@@ -12,7 +12,8 @@ shard_options c::options_of(const tutti_shard_options* theirs) {
     // A number too large for the C++ type stays one that the team refuses.
     shard_options options{.mode = static_cast<shard_mode>(std::min(c.mode, 255U)),
                           .shards = c.shards,
-                          .key = static_cast<flow_scope>(std::min(c.key, 255U))};
+                          .key = static_cast<flow_scope>(std::min(c.key, 255U)),
+                          .always_pause = c.always_pause != 0};
     set_if_given(options.depth, c.depth);
     set_if_given(options.patience, time_of(c.patience_ns));
     if (c.drop_when_full != 0) {

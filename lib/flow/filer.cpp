@@ -100,7 +100,26 @@ unsigned filer::source_to_revisit() const noexcept {
     return std::ranges::min_element(views_, {}, &view::revisit_at_ns) - views_.begin();
 }
 
-void filer::renew_limit(const shard_set::source& from, view& known) const noexcept {
+/// A pause harms nobody while the source's ring has room, and so a burst loses nothing that RSS
+/// would keep. Once a shard has dropped, it goes on dropping until it is half empty. Otherwise the
+/// other flows would wait behind a nearly full ring for as long as the overload lasts.
+void filer::renew_limit(shard_set::source& from, view& known) const noexcept {
+    const bool overloaded = from.overloaded.load(ring::relaxed);
+    const bool half_full = 2 * set_limit(from, known, !overloaded) > set_.options_.depth;
+    if (overloaded && !half_full) {
+        from.overloaded.store(false, ring::relaxed);
+        set_limit(from, known, true);
+    } else if (!overloaded && half_full && !set_.options_.always_pause &&
+               ring::distance(from.queue.claimed(), known.limit) < pmd_burst &&
+               !from.queue.can_wait() && from.queue.backlog() >= from.queue.slots() / 4 * 3) {
+        from.overloaded.store(true, ring::relaxed);
+        set_limit(from, known, false);
+    }
+}
+
+/// Returns how many packets wait in the fullest shard whose patience is not over.
+std::uint32_t filer::set_limit(const shard_set::source& from, view& known,
+                               bool pauses) const noexcept {
     const std::int64_t now = now_ns();
     std::uint32_t most = 0;
     known.limit = from.in.limit([&](unsigned shard, std::uint32_t head, std::uint32_t waiting) {
@@ -113,8 +132,9 @@ void filer::renew_limit(const shard_set::source& from, view& known) const noexce
             most = waiting;
             known.fullest = shard;
         }
-        return waits;
+        return waits && pauses;
     });
+    return most;
 }
 
 void filer::file(batch claim, unsigned source, shard_bits& roused) noexcept {

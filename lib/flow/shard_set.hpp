@@ -67,6 +67,10 @@ private:
         rx_queue queue;
         shard_rings rings;
         inlet in;
+
+        // Whether full shards drop, so that the source's other flows do not. Written by any filer,
+        // and only when it changes. Relaxed: a hint, which pairs with nothing.
+        std::atomic<bool> overloaded{false};
     };
 
     struct alignas(ring::cache_line) shard {

@@ -45,6 +45,10 @@ bool rx_queue::exhausted() const noexcept {
     return state_->driver->exhausted();
 }
 
+bool rx_queue::can_wait() const noexcept {
+    return state_->driver->can_wait();
+}
+
 bool rx_queue::stamps_arrivals() const noexcept {
     return state_->driver->stamps_arrivals();
 }

@@ -207,6 +207,78 @@ TEST_P(stalled_shard, drops_only_its_own_packets_once_its_patience_is_over) {
     EXPECT_EQ(all->counters().consumed + all->counters().shard_full, packets);
 }
 
+/// Every other packet is for shard 0, which is served only when the test says so.
+class overloaded_shard : public shards {
+protected:
+    void open(bool always_pause) {
+        set.emplace(shard_options{.mode = pinned,
+                                  .hash = [](const rte_mbuf* packet,
+                                             unsigned) { return number_of(packet) % 2; },
+                                  .depth = 256,
+                                  .always_pause = always_pause},
+                    std::array{*queue}, 2);
+        in.emplace(*set);
+    }
+
+    void serve(unsigned shard) {
+        flow::holder out{*set, shard};
+        std::array<rte_mbuf*, 32> room;
+        while (const std::optional got = out.next(room)) {
+            free_all(got->packets);
+        }
+    }
+
+    void offer(unsigned packets) {
+        for (unsigned step = 0; step < packets / 100; ++step) {
+            fake_clock::advance(100us);
+            do {
+                serve(1);
+            } while (in->claim(0, max_burst).claimed > 0);
+        }
+    }
+
+    void catch_up() {
+        do {
+            serve(0);
+            serve(1);
+        } while (in->claim(0, max_burst).claimed > 0);
+    }
+
+    rx_queue* queue = quiet_source();  // Its ring has 4,096 slots.
+    std::optional<flow::shard_set> set;
+    std::optional<flow::filer> in;
+};
+
+TEST_F(overloaded_shard, loses_nothing_of_a_burst_that_the_ring_can_hold) {
+    open(false);
+    offer(3'000);
+    catch_up();
+    EXPECT_EQ(set->dropped() + queue->counters().dropped(), 0U);
+    EXPECT_NEAR(set->counters(0).served, 1'500, 1);
+}
+
+TEST_F(overloaded_shard, loses_only_its_own_packets_and_delays_no_others_until_it_recovers) {
+    open(false);
+    offer(20'000);
+    EXPECT_EQ(queue->counters().dropped() + set->counters(1).full, 0U);
+    EXPECT_NEAR(set->counters(1).served, 10'000, 1);
+    EXPECT_NEAR(set->counters(0).full, 10'000 - 256, 1);
+
+    catch_up();
+    const std::uint64_t dropped = set->dropped();
+    offer(3'000);
+    catch_up();
+    EXPECT_EQ(set->dropped(), dropped);
+}
+
+TEST_F(overloaded_shard, shares_its_loss_if_it_must_always_pause) {
+    open(true);
+    offer(20'000);
+    catch_up();
+    EXPECT_EQ(set->dropped(), 0U);
+    EXPECT_GT(queue->counters().ring_full, 10'000U);
+}
+
 TEST_F(shards, filing_wakes_a_pinned_thread_that_would_sleep_for_a_minute) {
     rx_queue* queue = quiet_source();
     team all{{.sources = {queue},

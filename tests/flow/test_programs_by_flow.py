@@ -78,14 +78,14 @@ def test_a_heavy_flow_loads_one_shard_until_it_ends(fwd: Forwarder, dwell: str,
     assert [report["config"][key] for key in ("heavy", "heavy_share", "dwell")] == [1, 0.9, dwell]
 
 
-@pytest.mark.parametrize("full", ["pause", "drop"])
+@pytest.mark.parametrize("full", ["auto", "pause", "drop"])
 def test_an_elephant_pauses_claims_or_is_dropped_and_counted(fwd: Forwarder, full: str) -> None:
     report = fwd.report(*FULL, "--flows", 1, "--duration", "300ms", "--work", "fixed:20us",
                         "--threads", 2, "--poll", "busy", "--by-flow", "balanced",
                         "--shard-full", full)
     assert report["dropped"]["shard_full"] == sum(shard["full"] for shard in report["shards"])
     assert (report["dropped"]["shard_full"] > 0) == (full == "drop")
-    assert any(shard["pauses"] for shard in report["shards"]) == (full == "pause")
+    assert any(shard["pauses"] for shard in report["shards"]) == (full != "drop")
 
 
 def test_telemetry_shows_each_shard(fwd: Forwarder, tmp_path: Path) -> None:

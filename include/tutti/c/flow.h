@@ -58,13 +58,16 @@ struct tutti_shard_options {
     uint32_t key;     ///< A tutti_flow_scope.
     uint32_t depth;   ///< The most packets of one source in one shard; 1024.
 
-    /// A full shard pauses claims until nobody has served it for this long; for ever.
+    /// A full shard pauses claims until its source's ring is three quarters full, or nobody has
+    /// served it for this long; for ever.
     uint64_t patience_ns;
     uint64_t drop_when_full;  ///< Nonzero stands for no patience at all.
 
     /// Stands in for the hash of `key`. The shard is hash % shards.
     uint32_t (*hash)(const struct rte_mbuf* packet, unsigned source, void* argument);
     void* argument;
+
+    uint64_t always_pause;  ///< Nonzero keeps claims paused however full the source's ring is.
 };
 
 struct tutti_shard_stats {
