@@ -220,6 +220,8 @@ const bytes ip4 = one.substr(14);
 const bytes ip6 = "\x60" + bytes(39, '6');
 const bytes receiver = "\2\0\0\0\0\2"s;
 const bytes addresses = receiver + "\2\0\0\0\0\1"s;
+const bytes framed4 = addresses + "\x08\x00"s + ip4;
+const bytes framed6 = addresses + "\x86\xdd" + ip6;
 
 bytes cooked_header(unsigned hardware, unsigned address_bytes, unsigned protocol) {
     return big_endian.u32(hardware) + big_endian.u16(address_bytes) + "sender.." +
@@ -227,8 +229,6 @@ bytes cooked_header(unsigned hardware, unsigned address_bytes, unsigned protocol
 }
 
 TEST(link_types, raw_ip_and_loopback_get_a_header) {
-    const bytes framed4 = addresses + "\x08\x00"s + ip4;
-    const bytes framed6 = addresses + "\x86\xdd" + ip6;
     for (const auto& [link, prefix] : {std::pair{raw_ip, ""s},
                                        {ipv4, ""},
                                        {ipv6, ""},
@@ -261,8 +261,8 @@ TEST(link_types, ppp_and_cisco_hdlc_give_their_ip_in_every_framing) {
           {ppp_with_direction, "\1\xff\3\0\x21"s, "\0\0\x57"s},
           {cisco_hdlc, "\x0f\0\x08\0"s, "\x8f\0\x86\xdd"s},
           {cisco_hdlc_with_direction, "\1\x0f\0\x08\0"s, "\0\x0f\0\x86\xdd"s}}) {
-        EXPECT_EQ(as_ethernet(link, before4 + ip4), addresses + "\x08\0"s + ip4) << link;
-        EXPECT_EQ(as_ethernet(link, before6 + ip6), addresses + "\x86\xdd" + ip6) << link;
+        EXPECT_EQ(as_ethernet(link, before4 + ip4), framed4) << link;
+        EXPECT_EQ(as_ethernet(link, before6 + ip6), framed6) << link;
         EXPECT_EQ(as_ethernet(link, before4), std::nullopt) << link;
     }
     EXPECT_EQ(as_ethernet(ppp, "\0\x31\0\1"s + one), one) << "bridged";
@@ -272,8 +272,8 @@ TEST(link_types, ppp_and_cisco_hdlc_give_their_ip_in_every_framing) {
 
 TEST(link_types, nflog_gives_its_payload_in_either_byte_order) {
     for (const byte_order order : {byte_order{}, big_endian}) {
-        EXPECT_EQ(as_ethernet(nflog, logged(order, ip4)), addresses + "\x08\0"s + ip4);
-        EXPECT_EQ(as_ethernet(nflog, logged(order, ip6)), addresses + "\x86\xdd" + ip6);
+        EXPECT_EQ(as_ethernet(nflog, logged(order, ip4)), framed4);
+        EXPECT_EQ(as_ethernet(nflog, logged(order, ip6)), framed6);
         EXPECT_EQ(as_ethernet(nflog, logged(order, ip4).substr(0, 16)), std::nullopt);
         EXPECT_EQ(as_ethernet(nflog, logged(order, "\0\1 is ARP"s)), std::nullopt);
     }

@@ -12,6 +12,13 @@ if get_option('b_sanitize') == 'none' and cpp.has_link_argument('-fsanitize=thre
        env: {'TSAN_OPTIONS': 'halt_on_error=1'}, suite: 'flow', protocol: 'gtest', timeout: 180)
 endif
 
+rss_test = executable('rss_test', 'rss_test.cpp', override_options: 'optimization=0',
+                      dependencies: dpdk_test)
+foreach name, options : {'by_default': [], 'with_a_flow_key': ['--flow-key', 'inner']}
+  test('rss ' + name, tutti_run, depends: tutti_preload, suite: 'flow', timeout: 60,
+       args: ['--by-flow', options, '--', rss_test, '--gtest_filter=@0@.*'.format(name)])
+endforeach
+
 test('flow programs', pytest, args: pytest_args + meson.current_source_dir(), env: pytest_env,
      depends: [tutti_fwd, tutti_run, tutti_preload, firewall_example, flow_monitor_example,
                executable('lcore-tables', 'lcore_tables.c', dependencies: dpdk),
