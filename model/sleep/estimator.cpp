@@ -37,7 +37,7 @@ void estimator::add(const observation& seen, const plan& followed) noexcept {
     window_.length += elapsed;
     window_.backlog_area += seen.backlog_area;
     window_.packets += seen.packets;
-    recent_surged_ += seen.surged;
+    window_.surged += seen.surged;
     window_.packet_cost = seen.packets > 0 ? seen.packet_cost : window_.packet_cost;
     window_.batch_squares += seen.batch_squares;
     window_.busy += seen.busy;
@@ -148,9 +148,13 @@ void estimator::learn_idleness(const plan& followed) noexcept {
     recent_time_ = recent_time_ * kept + window_.length;
     known_.drains_per_second = known_.drains / recent_time_ * second;
     recent_packets_ = recent_packets_ * kept + window_.packets;
-    recent_surged_ *= kept;
+    recent_surged_ = recent_surged_ * kept + window_.surged;
+    const bool was_surging =
+        std::exchange(surging_, window_.surged > 0 || window_.busy > window_.length / 2);
+    recent_surges_ = recent_surges_ * kept + (window_.surged > 0 && !was_surging ? 1 : 0);
     known_.recent_rate = std::max(known_.rate, recent_packets_ / recent_time_);
-    known_.mostly_surges = recent_surged_ > recent_packets_ / 2;
+    // One overload is no pattern.
+    known_.mostly_surges = recent_surges_ > 2 && recent_surged_ > recent_packets_ / 2;
     known_.mostly_empty = known_.drains < recent_vacations_ / 2;
 
     const double beats = window_.length / followed.vacation;

@@ -63,6 +63,7 @@ struct window {
 
     double length = 0;
     double packets = 0;
+    double surged = 0;
     double batch_squares = 0;
     double busy = 0;
     double drains = 0;
@@ -110,6 +111,8 @@ private:
     double recent_vacations_ = 0;
     double recent_packets_ = 0;
     double recent_surged_ = 0;
+    double recent_surges_ = 0;
+    bool surging_ = false;
     double recent_time_ = 0;
 };
 

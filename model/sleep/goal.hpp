@@ -30,7 +30,7 @@ struct goal {
 struct observation {
     std::int64_t now = 0;
     std::uint64_t packets = 0;
-    std::uint64_t surged = 0;  ///< Those that came once their drain was far longer than usual.
+    std::uint64_t surged = 0;  ///< Those that a drain took once it was far longer than usual.
     std::uint64_t batch_squares = 0;  ///< The sum, over claims, of the square of the packets.
     std::int64_t busy = 0;            ///< Time spent on packets.
     double packet_cost = 0;           ///< The thread's estimate (claim_cost.hpp).

@@ -125,7 +125,7 @@ inline constexpr double longest_pause = 1 * second;
 // The share of the target that the plan aims at, so that what it cannot see seldom takes it over.
 // A busy thread sees less, and aims lower by the second figure.
 inline constexpr double usual_aim = 0.95;
-inline constexpr double busy_caution = 0.03;
+inline constexpr double busy_caution = 0.02;
 
 // Latency within this factor meets the target. The verdict covers about the last 20 s.
 inline constexpr double tolerance = 1.1;

@@ -160,7 +160,7 @@ def plain_program(tunnel: Path, folder: Path, queues: int, *options: str) -> tup
                PACKETS, env=environment(folder))
     rows = [tuple(map(int, row)) for row in
             re.findall(r"lcore (\d) flow (\d+) packets (\d+) late (\d+)", done.stdout)]
-    drops = re.findall(r"dropped (\d+) packets while nobody polled it, and (\d+)",
+    drops = re.findall(r"dropped (\d+) packets while it was full, and (\d+)",
                        done.stdout + done.stderr)
     return rows, sum(int(full) + int(stopped) for full, stopped in drops)
 

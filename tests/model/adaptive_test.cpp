@@ -215,7 +215,7 @@ TEST(adaptive, rides_out_a_step_from_1_to_150_percent_of_a_thread) {
         const outcome run = simulate(setup);
         EXPECT_EQ(run.dropped, 0);
         EXPECT_EQ(std::popcount(run.timeline[50].threads), 2);
-        EXPECT_NEAR(run.mean_between(79, 84), 50 * us, 5 * us) << "seed " << seed;
+        EXPECT_NEAR(run.mean_between(79, 84), 0.95 * 50 * us, 5 * us) << "seed " << seed;
     }
 }
 

@@ -25,7 +25,7 @@ def ask(*words, machine=MACHINE):
 
 def test_one_point_follows_the_closed_form():
     answer = ask("--rate", "100k", "--work", "fixed:1us", "--target", "50us")
-    assert answer["latency_us"]["typical"] == pytest.approx(50, rel=0.05)
+    assert answer["latency_us"]["typical"] == pytest.approx(0.95 * 50, rel=0.05)
     load = 100e3 * (1 + 0.05 + 0.3) / 1e6
     assert answer["cpu_cores"] == pytest.approx(load + 8 * (1 - load) / 96, rel=0.08)
     assert answer["target_met"] and answer["advice"] == ""

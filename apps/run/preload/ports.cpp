@@ -49,6 +49,7 @@ int configure(std::uint16_t port, queue_counts asked, const rte_eth_conf& conf) 
     if (failed != 0) {
         return failed;
     }
+    state.setups.configuration = conf;
     state.setups.resize(port, asked.rx, made.real.rx);
     if (made.shared && ever_shared(port) == nullptr) {
         state.sharing.store(new shared_port{port, state.setups}, ring::release);

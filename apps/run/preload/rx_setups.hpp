@@ -50,6 +50,7 @@ public:
     /// What a real queue holds, if its PMD does not say.
     [[nodiscard]] std::uint32_t slots(std::uint16_t queue) const noexcept;
 
+    rte_eth_conf configuration{};  ///< As the program gave it.
     own_interrupts interrupts;
 
 private:

@@ -132,7 +132,7 @@ shared_rx::shared_rx(std::uint16_t port, const fp_ops& pmd, const rx_setups& set
               setups.asked_count()} {
     if (shards() != nullptr) {
         shards()->key_by(wanted().key ? flow::key_rule::of(*wanted().key)
-                                      : flow::rule_for_rss(ethdev_configuration(port)));
+                                      : flow::rule_for_rss(setups.configuration));
     }
     if (!helps_ && shards() == nullptr) {
         log::warning(
@@ -249,7 +249,7 @@ void shared_rx::look_after_shards(lane& own, bool idle) noexcept {
     if (own.polls % (period * period) == 0 && !warned_.load(ring::relaxed) &&
         shards()->dropped() > 0 && !warned_.exchange(true, ring::relaxed)) {
         log::deferred::get().post(RTE_LOG_WARNING,
-                                  "port %u drops packets, because a queue is full and its lcore "
+                                  "port %u drops packets, because a queue's lcore is overloaded or "
                                   "has stopped polling it; they are counted in imissed",
                                   port_);
     }
@@ -291,7 +291,7 @@ void shared_rx::log_drops() const {
             counts.full + counts.stopped > 0) {
             (counts.full > 0 ? log::warning : log::notice)(
                 "port " + std::to_string(port_) + " queue " + std::to_string(id) + " dropped " +
-                std::to_string(counts.full) + " packets while nobody polled it, and " +
+                std::to_string(counts.full) + " packets while it was full, and " +
                 std::to_string(counts.stopped) + " at the stop");
         }
     }

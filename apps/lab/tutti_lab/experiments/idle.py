@@ -16,25 +16,25 @@ RAMP_US = 80  # With a wake-up's lateness, it gives about the default target.
 
 def stock_fwd(lab: Lab, lcores: int, rate: int, run: Sequence[str] | None, **shape: object) -> Point:
     """The lcores share the CPUs. `run` is tutti-run's options, or None for no Tutti."""
-    programs_folder = Path(lab.settings.run).resolve().parent
-    beside = programs_folder.parent / "lab" if programs_folder.name == "run" else programs_folder
-    preloads, launcher = [private_file("libtutti-clock-nic.so", beside)], []
-    if run is not None:
-        preloads.insert(0, private_file("libtutti-run.so", programs_folder))
-        launcher = [lab.settings.run, *run, "--"]
     seconds, settle = lab.settings.seconds * lab.pick(4, 1), lab.pick(0.5, 0.05)
     nic = (f"rate={rate} duration={forwarder.duration(seconds)} "
            f"delay={forwarder.duration(settle)} quick-start=yes")
     cpus = ",".join(map(str, machine.cpus()))
-    command = ["env", f"TUTTI_NIC={nic}", f"LD_PRELOAD={' '.join(preloads)}", *launcher,
-               private_file("stock-fwd", beside), *EAL, "--lcores", f"(0-{lcores - 1})@({cpus})",
-               "-m", str(64 + 16 * lcores), "--", *forwarder.options(**{"ring": 4096, **shape})]
+    words = [*EAL, "--lcores", f"(0-{lcores - 1})@({cpus})", "-m", str(64 + 16 * lcores), "--",
+             *forwarder.options(**{"ring": 4096, **shape})]
+    launcher = [] if run is None else [lab.settings.run, *run, "--"]
 
     def measure() -> Sample:
-        report = report_of(command, seconds)
+        folder = Path(lab.settings.run).resolve().parent
+        beside = folder.parent / "lab" if folder.name == "run" else folder  # As in a build tree.
+        preloads = [private_file("libtutti-run.so", folder)] * bool(launcher)
+        preloads.append(private_file("libtutti-clock-nic.so", beside))
+        report = report_of(["env", f"TUTTI_NIC={nic}", f"LD_PRELOAD={' '.join(preloads)}",
+                            *launcher, private_file("stock-fwd", beside), *words], seconds)
         return {"cpu": report["cpu_cores"], "p50": report["latency_us"]["p50"],
                 "loss": report["loss_percent"]}
-    return lab.add(programs.shown(command), measure, seconds + settle + START_UP_S)
+    shown = f"{programs.shown([*launcher, 'stock-fwd', *words])}, on the clock NIC with {nic}"
+    return lab.stage(shown, measure, seconds + settle + START_UP_S)
 
 
 def many_lcores(lab: Lab) -> Sequence[View]:
