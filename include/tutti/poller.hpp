@@ -44,6 +44,10 @@ struct poll_options {
 
     /// A queue that stays full sends away the helpers that it is faster without.
     bool stand_aside = true;
+
+    /// adaptive: threads hand packets to each other, as with pinned shards. While most beats bring
+    /// each some, all keep the beat, and wake_thread() leaves a thread to that.
+    bool hands_over = false;
 };
 
 struct poll_status {

@@ -8,6 +8,7 @@
 #include <tutti/error.hpp>
 #include <tutti/placement.hpp>
 
+#include "lib/base/clock.hpp"
 #include "lib/poll/diagnosis.hpp"
 #include "lib/poll/poller_state.hpp"
 #include "lib/poll/power.hpp"
@@ -84,7 +85,8 @@ model::goal goal_of(const poll_options& options, const poll::queue_set& queues) 
             .queues = queues.size(),
             .slots = queues.smallest_ring(),
             .dear_timer = options.policy == poll_policy::adaptive && poll::timer_is_dear(),
-            .stand_aside = options.stand_aside};
+            .stand_aside = options.stand_aside,
+            .hands_over = options.hands_over};
 }
 
 }  // namespace
@@ -197,7 +199,10 @@ void poller::wake() noexcept {
 }
 
 void poller::wake_thread(unsigned index) noexcept {
-    state_->room.wake_thread(index % state_->options.threads);
+    const unsigned thread = index % state_->options.threads;
+    if (!state_->crew.plans.all_poll() || !state_->crew.leases.runs(thread, now_ns())) {
+        state_->room.wake_thread(thread);
+    }
 }
 
 void poller::stop() noexcept {
@@ -225,7 +230,9 @@ void poller::check_against(std::function<poll_evidence()> measure) {
 
 void poller::waited(nanoseconds time, std::size_t packets) noexcept {
     auto& adaptive = state_->crew.plans;
-    if (time.count() > 0 || !adaptive.p99()) {  // The tail is made of packets that did wait.
+    if (adaptive.all_poll()) {
+        adaptive.deduct(0);                            // That wait was for the thread's own beat.
+    } else if (time.count() > 0 || !adaptive.p99()) {  // The tail is made of packets that did wait.
         adaptive.deduct(state_->onward.note(static_cast<double>(time.count()), packets,
                                             adaptive.target(), adaptive.deducted()));
     }

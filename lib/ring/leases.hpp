@@ -88,6 +88,10 @@ public:
         return count;
     }
 
+    [[nodiscard]] bool runs(unsigned thread, std::int64_t now) const noexcept {
+        return lease_of(thread) > now;
+    }
+
     /// Counts the threads that have come on duty or left it. It is cheap enough for every poll.
     [[nodiscard]] std::uint32_t changes() const noexcept {
         return changes_.load(relaxed);  // Relaxed: a hint to survey.

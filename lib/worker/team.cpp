@@ -59,6 +59,7 @@ std::vector<rx_queue> copies_of(const std::vector<rx_queue*>& queues) {
 team_options settled(team_options options, unsigned threads, std::vector<rx_queue>& sources) {
     options.threads = options.poll.threads = threads;
     options.poll.stand_aside = options.stand_aside;
+    options.poll.hands_over = options.by_flow && options.by_flow->mode == shard_mode::pinned;
     std::ranges::transform(sources, options.sources.begin(), [](rx_queue& each) { return &each; });
     if (!options.latency) {
         options.latency = std::make_shared<latency_meter>();

@@ -118,7 +118,7 @@ public:
     /// resigns only if a thread that is as busy as itself could do the work of both.
     void resign_if_spare(std::int64_t now, const plan& wanted, double work) noexcept {
         const bool idle = queues_.empty() && !wanted.spin;
-        if (!on_ || crew_.aim.rule != sleep_rule::adaptive || owns_all() ||
+        if (!on_ || crew_.aim.rule != sleep_rule::adaptive || owns_all() || wanted.all_poll ||
             (now < stay_.until && !idle)) {
             return;
         }

@@ -40,6 +40,7 @@ public:
 
     /// Brings the board up to date. An ask that the last owner left becomes this one's to withdraw.
     void post(std::span<own_queue> queues, std::int64_t now, const plan& wanted) noexcept {
+        helpers_ = wanted.all_poll ? others_ : helpers_;
         for (own_queue& own : queues) {
             if (std::exchange(own.asked, own.asks)) {
                 own.standing.ended = now;

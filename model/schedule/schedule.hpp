@@ -86,7 +86,9 @@ public:
             duty_.answer_call(now, plan_);
         } else if (!duty_.is_on() && crew_.leases.on_duty(now) > 0) {
             crew_.plans.consult(nullptr, plan_);
-            return;  // Taking over would move the work to a core with cold caches.
+            if (!plan_.all_poll) {
+                return;  // Taking over would move the work to a core with cold caches.
+            }
         }
         duty_.join();
         begin_drain(now);
@@ -190,7 +192,7 @@ private:
         if (shared_ == none || now - meter_.last_packet() > tuning::last_look) {
             return false;
         }
-        if (!helped_ || crew_.aim.rule == sleep_rule::fixed) {
+        if (!helped_ || crew_.aim.rule == sleep_rule::fixed || plan_.all_poll) {
             return waits(host, shared_);
         }
         return crew_.board.asked_by(shared_) > 0 || now - meter_.began() > tuning::trial_period / 2;
@@ -204,7 +206,7 @@ private:
         if (chosen.what == step::kind::pause) {
             begin_drain(now);
         } else {
-            help_.rest(duty_.queues());
+            help_.rest(plan_.all_poll ? std::span<own_queue>{} : duty_.queues());
             duty_.promise(now, chosen.until + plan_.grace);
         }
         return chosen;

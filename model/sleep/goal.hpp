@@ -24,6 +24,7 @@ struct goal {
     std::uint32_t slots = 4096;  ///< Of the smallest ring.
     bool dear_timer = false;     ///< It pays to choose each wake-up ahead (sleeper.hpp).
     bool stand_aside = true;     ///< Helpers that slow a queue down are sent away (help.hpp).
+    bool hands_over = false;  ///< Whoever receives a packet, one particular thread must serve it.
 };
 
 /// What one thread has seen of its own queues since its last report. It holds no arrival time.

@@ -123,6 +123,14 @@ void size_sleep(const goal& aim, const estimates& known, plan& next) noexcept {
     next.vacation = next.sleep + static_cast<std::int64_t>(known.lateness);
 }
 
+/// A thread that is woken for each hand-over costs more than one that keeps a beat, unless few
+/// beats bring it a packet. Under load it must not sleep on what it is handed.
+bool should_all_poll(const goal& aim, const estimates& known, bool do_now) noexcept {
+    const double each_beat = known.recent_rate * beat_at_rest(aim, known) / aim.threads;
+    return aim.hands_over && aim.threads > 1 && work_of(known) < load_per_thread / 2 &&
+           each_beat > (do_now ? block_below : unblock_above);
+}
+
 std::int64_t watch(const goal& aim, const estimates& known, const plan& next) noexcept {
     const double beat = std::max<double>(next.vacation, shortest_watch_beat);
     const double beats = known.stalls > frequent_stalls ? close_watch_beats : relaxed_watch_beats;
@@ -141,8 +149,9 @@ void size_help(const goal& aim, const estimates& known, plan& next) noexcept {
     const bool adaptive = aim.rule == sleep_rule::adaptive;
     const double beat = next.spin ? 0 : next.vacation;
     const double usual_wait = adaptive ? std::max(beat, aim.target / (aim.p99 ? 2 : 1)) : beat;
-    next.shares_all = shares_all(aim, known);
-    next.helpers = next.shares_all && adaptive ? (next.awake - 1) / aim.queues : 0;
+    next.shares_all = next.all_poll || shares_all(aim, known);
+    next.helpers =
+        next.shares_all && adaptive && !next.all_poll ? (next.awake - 1) / aim.queues : 0;
     next.call_above = call_beats * usual_wait + known.lateness;
     next.ask_above = std::max(ask_beats * usual_wait, least_ask);
     const double load = std::min(known.load / next.awake, load_per_thread);
@@ -196,6 +205,7 @@ plan make_plan(const goal& aim, const estimates& known, const plan& last) noexce
         next.awake =
             std::min(1 + static_cast<unsigned>(work_of(known) / load_per_thread), aim.threads);
         size_sleep(aim, known, next);
+        next.all_poll = !next.block && should_all_poll(aim, known, next.all_poll);
         // A ring that fills before a call is answered needs every thread at its place already.
         next.awake = ring_guard(aim.slots, peak_of(aim, known)) < estimates{}.lateness ? aim.threads
                                                                                        : next.awake;

@@ -42,6 +42,7 @@ struct plan {
     double load = 0;            ///< In threads.
 
     bool shares_all = false;  ///< Every queue asks for help all the time.
+    bool all_poll = false;    ///< Every thread polls every queue on a beat of its own.
     unsigned helpers = 0;     ///< That each queue then calls when its owner wakes.
     double call_above = 0;    ///< A thread with more work waiting calls another on duty.
     double surge = 0;         ///< So may one whose drain has been more work than this.

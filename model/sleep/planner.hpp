@@ -70,6 +70,7 @@ public:
     [[nodiscard]] double load() const noexcept { return load_.load(relaxed); }
     [[nodiscard]] std::int64_t vacation() const noexcept { return vacation_.load(relaxed); }
     [[nodiscard]] bool blocks() const noexcept { return blocks_.load(relaxed); }
+    [[nodiscard]] bool all_poll() const noexcept { return all_poll_.load(relaxed); }
     [[nodiscard]] verdict so_far() const noexcept { return verdict_.load(relaxed); }
 
 private:
@@ -80,6 +81,7 @@ private:
         load_.store(now.load, relaxed);
         vacation_.store(now.spin ? 0 : now.vacation, relaxed);
         blocks_.store(now.block, relaxed);
+        all_poll_.store(now.all_poll, relaxed);
         verdict_.store(controller_.so_far(), relaxed);
     }
 
@@ -94,6 +96,7 @@ private:
     std::atomic<double> load_;  // This and the rest are written under the lock.
     std::atomic<std::int64_t> vacation_;
     std::atomic<bool> blocks_;
+    std::atomic<bool> all_poll_;
     std::atomic<verdict> verdict_;
     static_assert(std::atomic<verdict>::is_always_lock_free);
 };

@@ -139,6 +139,28 @@ TEST(schedule, no_thread_resigns_from_a_ring_that_fills_before_a_call_is_answere
     EXPECT_EQ(controller({.threads = 4, .queues = 4, .slots = 256}).current().awake, 1U);
 }
 
+TEST(schedule, threads_that_hand_over_on_most_beats_each_keep_a_beat_and_poll_every_queue) {
+    for (const std::int64_t gap : {20 * us, 2 * ms}) {
+        fake_host host;
+        crew<> all{{.threads = 2, .queues = 2, .hands_over = true}};
+        schedule<> first{all, 0, host.now()};
+        schedule<> second{all, 1, host.now()};
+        for (std::int64_t served = host.clock / gap; host.clock < 50 * ms;) {
+            take_a_vacation(first, host);
+            first.next(host);
+            const std::int64_t before = std::exchange(served, host.clock / gap);
+            const std::int64_t arrived = served - before;
+            first.polled(host, {static_cast<std::uint32_t>(arrived), 32});
+        }
+        empty_round(first, host);
+        empty_round(second, host);
+        second.woke(host, roused);
+        const bool busy = gap < 100 * us;
+        EXPECT_EQ(all.plans.all_poll(), busy);
+        EXPECT_EQ(std::ranges::count(empty_round(second, host), 0U), busy ? 1 : 0);
+    }
+}
+
 TEST(schedule, the_cheapest_packets_get_no_help_until_their_queue_has_stayed_full) {
     fake_host host;
     crew<> all{{.rule = sleep_rule::never, .threads = 2}};

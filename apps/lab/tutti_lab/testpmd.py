@@ -12,7 +12,7 @@ from .figures import Point, Sample
 from .lab import Lab
 
 NULL_PORT = ["--vdev", "net_null0", "--rx", "ethdev:0", "--tx", "ethdev:0"]
-SILENT_PORT = "net_ring0"
+SILENT_PORT = "net_null0,no-rx=1"
 SETTLE_S = 0.1  # For the poller to learn the load.
 # Without hugepages, DPDK would start each mbuf on a page of its own. They would then compete for
 # one set of the cache, which more than halves testpmd's rate and which Tutti's pool avoids.
@@ -38,14 +38,14 @@ def stock(lab: Lab, launcher: Sequence[str] = (), lcores: int = 1, port: str = "
                "--no-pci", "--no-shconf", "--no-telemetry", "-m", "128", "--vdev", port, "--", "-i",
                *(f"--{name}={lcores}" for name in ("nb-cores", "rxq", "txq")),
                f"--forward-mode={mode}", "--total-num-mbufs=8192", "--no-mlockall",
-               "--no-flush-rx", *PACKED_POOL]
+               "--no-flush-rx", "--rxd=4096", *PACKED_POOL]
     seconds = lab.settings.seconds
 
     def measure() -> Sample:
         with programs.started(["stdbuf", "-oL", *command]) as child:
             deadline = time.monotonic() + programs.PATIENCE_S
             child.tell("start")
-            while rate_since_last(child) == 0 and port != SILENT_PORT:
+            while rate_since_last(child) == 0 and (port, mode) != (SILENT_PORT, "io"):
                 if time.monotonic() > deadline:
                     raise Failed("dpdk-testpmd forwarded nothing on the null PMD")
                 time.sleep(0.02)

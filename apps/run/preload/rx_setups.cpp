@@ -186,7 +186,8 @@ std::uint32_t rx_setups::slots(std::uint16_t queue) const noexcept {
     const rx_setup* setup = real(queue);
     return setup == nullptr   ? assumed_slots
            : setup->slots > 0 ? setup->slots
-                              : RTE_ETH_DEV_FALLBACK_RX_RINGSIZE;
+                              : std::max<std::uint32_t>(quirks_of(port_).ring.slots,
+                                                        RTE_ETH_DEV_FALLBACK_RX_RINGSIZE);
 }
 
 }  // namespace tutti::preload

@@ -45,7 +45,7 @@ def under_tutti(lab: Lab, target_us: int) -> list[str]:
 def unmodified(lab: Lab) -> Sequence[View]:
     """testpmd under tutti-run.
 
-    Stock testpmd with DPDK's null PMD, which never runs dry, and with a ring that stays empty.
+    Stock testpmd with DPDK's null PMD, which never runs dry, and with one that stays empty.
     flowgen only sends. Each rate is set against as many plain lcores in the same mode.
     """
     def row(name: str, options: Sequence[str] | None, lcores: int, mode: str) -> list[str | Value]:
