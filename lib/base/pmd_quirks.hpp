@@ -55,6 +55,9 @@ struct pmd_quirks {
     /// at each call while there is none, and may read a peer that is being freed.
     bool count_is_unguarded = false;
 
+    /// Its count and its descriptors leave out packets that a receive would bring.
+    bool count_is_partial = false;
+
     /// It takes any number of queues, and then uses only as many as its peer turns out to have.
     bool peer_limits_queues = false;
 
@@ -94,7 +97,10 @@ inline constexpr std::array known_quirks{
                .fed_by_kernel = true},
     pmd_quirks{.driver = "net_mana", .paired_queues = true, .power_of_two_queues = true},
     // It may have mana below it. Before 22.11.7, its TX queue n also reads RX queue n.
-    pmd_quirks{.driver = "net_netvsc", .paired_queues = true, .power_of_two_queues = true},
+    pmd_quirks{.driver = "net_netvsc",
+               .paired_queues = true,
+               .power_of_two_queues = true,
+               .count_is_partial = true},
     // These refuse more TX queues than RX queues.
     pmd_quirks{.driver = "net_bnx2x", .paired_queues = true},
     pmd_quirks{.driver = "net_bnx2xvf", .paired_queues = true},

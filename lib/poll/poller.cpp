@@ -200,6 +200,8 @@ void poller::wake() noexcept {
 
 void poller::wake_thread(unsigned index) noexcept {
     const unsigned thread = index % state_->options.threads;
+    // [resign] Pairs with the fence in leases::resign(), after which that thread looks once more.
+    ring::native_sync::fence(ring::seq_cst);
     if (!state_->crew.plans.all_poll() || !state_->crew.leases.runs(thread, now_ns())) {
         state_->room.wake_thread(thread);
     }

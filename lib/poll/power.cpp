@@ -43,12 +43,13 @@ struct shallow_idle::change {
     void undo() {
         // Acquire; pairs with the release in shallow_idle(), which publishes the other members.
         if (stands.exchange(false, ring::acquire)) {
-            overwrite(file, before);
+            overwrite(file, std::to_string(before.load(ring::relaxed)));
         }
     }
 
     fs::path file;
-    std::string before;
+    std::atomic<unsigned> cpu{0};  // This and the next are relaxed: `stands` orders them.
+    std::atomic<long> before{0};
     std::atomic<bool> stands{false};
 };
 
@@ -83,16 +84,22 @@ std::optional<unsigned> own_cpu() noexcept {
 
 shallow_idle::shallow_idle(const fs::path& root, unsigned cpu, microseconds longest) {
     const fs::path file = cpu_folder(root, cpu) / limit_file;
-    const std::string before = word_in(file);
+    long before = number_in(file);
+    thread_records<change>::for_each([&](const change& other) {  // It may end before we do.
+        if (other.stands.load(ring::acquire) && other.cpu.load(ring::relaxed) == cpu) {
+            before = other.before.load(ring::relaxed);
+        }
+    });
     const std::string limit = std::to_string(std::max(longest, microseconds{1}).count());
-    if (exit_latency(root, cpu) <= longest || before.empty() || !overwrite(file, limit)) {
+    if (exit_latency(root, cpu) <= longest || word_in(file).empty() || !overwrite(file, limit)) {
         return;
     }
     [[maybe_unused]] static const int at_exit =
         std::atexit([] { thread_records<change>::for_each([](change& each) { each.undo(); }); });
     made_ = &thread_records<change>::take();
     made_->file = file;
-    made_->before = before;
+    made_->cpu.store(cpu, ring::relaxed);
+    made_->before.store(before, ring::relaxed);
     made_->stands.store(true, ring::release);
 }
 

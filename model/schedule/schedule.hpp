@@ -183,7 +183,8 @@ private:
         }
         duty_.resign_if_spare(now, plan_, meter_.work_so_far());
         resting_ = true;
-        return holds_packets ? step{} : rest(now);
+        // A thread that seemed to be on duty may have been handed packets without a wake-up.
+        return holds_packets || crew_.aim.hands_over ? step{} : rest(now);
     }
 
     /// A shared queue looks empty while another thread is inside its PMD, so its owner makes sure.

@@ -12,6 +12,7 @@
 
 #include "lib/poll/borrowed/grace.hpp"
 #include "lib/poll/borrowed/loop.hpp"
+#include "lib/poll/borrowed/polled_ring.hpp"
 #include "lib/poll/borrowed/rounds.hpp"
 #include "tests/c/loopback.hpp"
 
@@ -216,6 +217,26 @@ TEST(watched_loops, each_gets_its_own_packets_in_order_whoever_looked_for_them) 
     for (std::uint16_t queue = 0; queue < queues; ++queue) {
         detach_poller(port.id, queue);
     }
+}
+
+TEST(watched_loops, a_callback_that_is_put_ahead_of_ours_misses_no_packet) {
+    const checked_pool pool;
+    const loopback port{pool.get(), 1};
+    const auto pass = [](std::uint16_t, std::uint16_t, rte_mbuf**, std::uint16_t count,
+                         std::uint16_t, void*) { return count; };
+    const auto* ours = rte_eth_add_first_rx_callback(port.id, 0, pass, nullptr);
+    polled_ring ring{port.id, 0, ours, {}};
+    std::array<rte_mbuf*, 32> room{};
+    port.send(0, 2);
+    ASSERT_EQ(ring.look(room).received, 2U);
+    free_all(std::span{room}.first(2));
+
+    const auto* capture = rte_eth_add_first_rx_callback(port.id, 0, pass, nullptr);
+    port.send(0, 2);
+    EXPECT_TRUE(ring.look(room).waits);
+    EXPECT_EQ(port.drain(0), 2U);
+    EXPECT_EQ(rte_eth_remove_rx_callback(port.id, 0, capture), 0);
+    EXPECT_EQ(rte_eth_remove_rx_callback(port.id, 0, ours), 0);
 }
 
 /// It notes who asks for its losses, as a poller does when it is made.

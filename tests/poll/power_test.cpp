@@ -62,6 +62,14 @@ TEST_F(power, a_limit_lasts_as_long_as_its_thread_and_gives_back_what_it_found) 
     EXPECT_EQ(exit_latency(root, cpu), 33us);
 }
 
+TEST_F(power, two_limits_on_one_cpu_may_end_in_either_order) {
+    std::optional<shallow_idle> first{std::in_place, root, cpu, 50us};
+    std::optional<shallow_idle> second{std::in_place, root, cpu, 25us};
+    first.reset();
+    second.reset();
+    EXPECT_EQ(exit_latency(root, cpu), 290us);
+}
+
 TEST_F(power, a_stricter_limit_is_left_alone) {
     write(limit, "n/a");
     const shallow_idle held{root, cpu, 50us};

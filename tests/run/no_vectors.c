@@ -8,6 +8,7 @@
 int rte_eth_dev_start(uint16_t port) {
     struct rte_eth_conf conf;
     if (rte_eth_dev_conf_get(port, &conf) == 0 && conf.intr_conf.rxq != 0) {
+        rte_eth_dev_set_mtu(port, 1400);  // As a program may, between configuring and starting.
         return -ENOTSUP;
     }
     return ((int (*)(uint16_t))dlsym(RTLD_NEXT, "rte_eth_dev_start"))(port);

@@ -116,6 +116,7 @@ def test_a_port_that_cannot_start_with_interrupts_starts_without(tmp_path, netwo
     with started(words, tmp_path, env):
         wait_until(lambda: sleeping(tmp_path) == [1], "the lcore to sleep")
         assert paces(tmp_path) != ["blocking"]
+        assert ask(tmp_path, "/ethdev/info,0")["mtu"] == 1400
     assert "did not start with RX interrupts" in (tmp_path / "log").read_text()
 
 

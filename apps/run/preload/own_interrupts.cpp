@@ -17,13 +17,14 @@ bool is_bound_to_uio(const rte_eth_dev_info& info) {
     return info.device != nullptr && exists(devices / rte_dev_name(info.device) / "uio", ignored);
 }
 
-/// By flow, a queue's packets may arrive on any other.
+/// By flow, a queue's packets may arrive on any other. A PMD that does not guard its count against
+/// a peer that leaves does not guard its interrupts either.
 bool are_of_use(std::uint16_t port) {
     rte_eth_dev_info info{};
     return wanted().poll.policy == poll_policy::adaptive && !wanted().by_flow && !wanted().native &&
            REAL(rte_eth_dev_info_get, port, &info) == 0 &&
            quirks_of(info.driver_name).interrupts == interrupt_use::not_uio &&
-           !is_bound_to_uio(info);
+           !quirks_of(info.driver_name).count_is_unguarded && !is_bound_to_uio(info);
 }
 
 }  // namespace
@@ -35,6 +36,11 @@ int own_interrupts::configure(std::uint16_t port, const rte_eth_conf& conf,
     const bool tried = conf.intr_conf.rxq == 0 && are_of_use(port) && configure(with_them) == 0;
     on_ = tried && ethdev_configuration(port).intr_conf.rxq != 0;  // Views have none.
     return tried ? 0 : configure(conf);
+}
+
+rte_eth_conf own_interrupts::without_them(rte_eth_conf conf) noexcept {
+    conf.intr_conf.rxq = std::exchange(on_, false) ? 0 : conf.intr_conf.rxq;
+    return conf;
 }
 
 int own_interrupts::set_up(bool rx, std::uint16_t queue, std::function<int()> call) {
@@ -56,11 +62,11 @@ int own_interrupts::start(std::uint16_t port) {
 }
 
 int own_interrupts::turn_off(std::uint16_t port) {
-    rte_eth_conf conf = ethdev_configuration(port);
-    conf.intr_conf.rxq = on_ = false;
+    rte_eth_conf conf = without_them(ethdev_configuration(port));
     rte_eth_dev_info info{};
     int failed = REAL(rte_eth_dev_info_get, port, &info);
-    if (failed == 0) {
+    if (std::uint16_t mtu = 0; failed == 0 && (failed = rte_eth_dev_get_mtu(port, &mtu)) == 0) {
+        conf.rxmode.mtu = mtu;  // The program may have changed it since.
         failed = REAL(rte_eth_dev_configure, port, info.nb_rx_queues, info.nb_tx_queues, &conf);
     }
     for (const auto& [queue, call] : set_ups_) {

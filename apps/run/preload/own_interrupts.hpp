@@ -22,6 +22,9 @@ public:
 
     [[nodiscard]] bool are_on() const noexcept { return on_; }
 
+    /// For a configuration that was read back from the port. They are off from now on.
+    rte_eth_conf without_them(rte_eth_conf conf) noexcept;
+
     /// Runs the set-up call of a real queue, and keeps it if it succeeds.
     int set_up(bool rx, std::uint16_t queue, std::function<int()> call);
 

@@ -174,6 +174,11 @@ INTERPOSED int rte_eth_dev_info_get(std::uint16_t port, rte_eth_dev_info* info) 
 
 INTERPOSED int rte_eth_dev_configure(std::uint16_t port, std::uint16_t rx, std::uint16_t tx,
                                      const rte_eth_conf* conf) {
+    if (inside_dpdk::active() && port < ports.size() && conf != nullptr && !ports[port].started) {
+        // A bond that takes the port over starts from the configuration that it finds.
+        const rte_eth_conf theirs = ports[port].setups.interrupts.without_them(*conf);
+        return REAL(rte_eth_dev_configure, port, rx, tx, &theirs);
+    }
     if (!is_ours(port) || conf == nullptr || ports[port].started) {
         return REAL(rte_eth_dev_configure, port, rx, tx, conf);
     }

@@ -42,8 +42,9 @@ real_queue::real_queue(ethdev_queue at, const fp_ops& pmd, const rx_setups& setu
     : started_{starts_with_its_port(setups.real(at.queue))},
       ours_{!allows_secondaries()},
       native_{wanted().native && started_},
+      our_interrupt_{setups.interrupts.are_on() && !native_},
       ring_{native_ ? intel::adopt(at, pmd, "run without --native") : open_pmd(at, pmd, setups)} {
-    if (setups.interrupts.are_on() && !native_ && started_) {
+    if (our_interrupt_ && started_) {
         ring_->resume();  // It looks for the interrupt.
     }
 }
@@ -56,8 +57,8 @@ void real_queue::suspend() noexcept {
 }
 
 void real_queue::resume() {
-    if (native_ && !started_) {
-        ring_->resume();  // Any other would only look for an interrupt, which may be the program's.
+    if ((native_ || our_interrupt_) && !started_) {
+        ring_->resume();  // Any other would only look for an interrupt, which is the program's.
     }
     started_.store(true);
 }

@@ -63,6 +63,7 @@ private:
     std::atomic<bool> started_;
     std::atomic<bool> ours_;  // Relaxed: it publishes nothing.
     const bool native_;
+    const bool our_interrupt_;
     const std::shared_ptr<rx_driver> ring_;
 };
 

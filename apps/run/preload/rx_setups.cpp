@@ -42,6 +42,20 @@ std::uint16_t merged_slots(std::uint16_t port, const std::vector<rx_setup>& view
         views.front().slots, std::min<std::uint32_t>(sum, std::bit_floor(info.rx_desc_lim.nb_max)));
 }
 
+/// The program's arrays may be gone by the time that it is made again.
+std::function<int()> lasting_call(std::uint16_t port, std::uint16_t queue, const rx_setup& setup) {
+    rte_eth_rxconf conf = setup.conf.value_or(rte_eth_rxconf{});
+    std::vector segments(conf.rx_seg, conf.rx_seg + (conf.rx_seg != nullptr ? conf.rx_nseg : 0));
+    std::vector pools(conf.rx_mempools,
+                      conf.rx_mempools + (conf.rx_mempools != nullptr ? conf.rx_nmempool : 0));
+    return [=]() mutable {
+        conf.rx_seg = segments.empty() ? conf.rx_seg : segments.data();
+        conf.rx_mempools = pools.empty() ? conf.rx_mempools : pools.data();
+        return REAL(rte_eth_rx_queue_setup, port, queue, setup.slots, setup.socket,
+                    setup.conf ? &conf : nullptr, setup.pool);
+    };
+}
+
 }  // namespace
 
 bool has_single_consumer(const rte_mempool* pool) noexcept {
@@ -87,10 +101,7 @@ int rx_setups::finish() {
 }
 
 int rx_setups::set_up_real(std::uint16_t queue, const rx_setup& setup) {
-    const int failed = interrupts.set_up(true, queue, [port = port_, queue, setup] {
-        return REAL(rte_eth_rx_queue_setup, port, queue, setup.slots, setup.socket,
-                    setup.conf ? &*setup.conf : nullptr, setup.pool);
-    });
+    const int failed = interrupts.set_up(true, queue, lasting_call(port_, queue, setup));
     if (failed == 0) {
         real_[queue] = setup;
         outdated_[queue] = false;

@@ -123,7 +123,8 @@ shared_rx::shared_rx(std::uint16_t port, const fp_ops& pmd, const rx_setups& set
     : port_{port},
       missed_before_{missed_before},
       peak_rate_{ethdev_peak_rate(port)},
-      counts_{pmd.rx_queue_count != nullptr && ethdev_may_count(port)},
+      counts_{pmd.rx_queue_count != nullptr && ethdev_may_count(port) &&
+              !quirks_of(port).count_is_partial},
       pools_{pools_of(setups)},
       helps_{may_help(setups)},
       real_{open_all(port, pmd, setups)},

@@ -32,28 +32,32 @@ constexpr std::int64_t period_ns = 100'000'000;
 sem_t news;
 
 struct scouted_queue {
+    using shape = std::pair<std::uint32_t, eth_rx_burst_t>;  // Its slots and its PMD.
+
     /// For the thread that polls it. A port may have been set up anew between two looks.
     void describe(std::uint16_t port, std::uint16_t id) noexcept try {
         due.store(false, ring::relaxed);
-        const std::uint32_t before = std::exchange(slots, ethdev_slots(port, id));
-        if (slots != before || !paced.attached()) {
-            delete described.exchange(new polled_ring{port, id, {}}, ring::acq_rel);
+        const shape now{ethdev_slots(port, id), rte_eth_fp_ops[port].rx_pkt_burst};
+        if (std::exchange(seen, now) != now || !paced.attached()) {
+            delete described.exchange(new polled_ring{port, id, callback, {.closes_seen = false}},
+                                      ring::acq_rel);
             sem_post(&news);
         }
     } catch (const std::exception&) {
-        slots = 0;  // It is tried again.
+        seen = {};  // It is tried again.
     }
 
     borrowed_queue paced;
-    std::atomic<bool> due{true};                   // Relaxed: it publishes nothing.
+    std::atomic<bool> due{false};  // The release in follow() publishes `callback` to describe().
     std::atomic<polled_ring*> described{nullptr};  // Its exchanges pair with each other.
-    std::uint32_t slots = 0;
+    const rte_eth_rxtx_callback* callback = nullptr;
+    shape seen;
 };
 
 std::uint16_t after_burst(std::uint16_t port, std::uint16_t id, rte_mbuf** packets,
                           std::uint16_t received, std::uint16_t room, void* given) noexcept {
     auto& queue = *static_cast<scouted_queue*>(given);
-    if (received == 0 && queue.due.load(ring::relaxed)) [[unlikely]] {
+    if (received == 0 && queue.due.load(ring::acquire)) [[unlikely]] {
         queue.describe(port, id);
     }
     return note_poll(queue.paced, received, {packets, room});
@@ -105,7 +109,7 @@ private:
             if (polled_ring* ring = queue.described.exchange(nullptr, ring::acq_rel)) {
                 queue.paced.attach(std::shared_ptr<polled_ring>{ring}, options_, port);
             } else {
-                queue.due.store(true, ring::relaxed);
+                queue.due.store(true, ring::release);
             }
         }
     }
@@ -118,8 +122,9 @@ private:
         }
         for (auto& queues = ports_[port].queues;;) {
             const std::uint16_t id = queues.size();
-            if (rte_eth_add_first_rx_callback(port, id, after_burst, &queues.emplace_back()) ==
-                nullptr) {
+            scouted_queue& added = queues.emplace_back();
+            added.callback = rte_eth_add_first_rx_callback(port, id, after_burst, &added);
+            if (added.callback == nullptr) {
                 queues.pop_back();
                 break;
             }

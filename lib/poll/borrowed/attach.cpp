@@ -22,6 +22,7 @@ namespace {
 struct hook {
     std::uint16_t id;
     borrowed_queue* queue;
+    const rte_eth_rxtx_callback* callback;
 };
 
 std::array<ring::published_list<hook>, RTE_MAX_ETHPORTS> hooks;  // By port. They only grow.
@@ -36,34 +37,34 @@ std::string name_of(std::uint16_t port, std::uint16_t queue) {
     return "RX queue " + std::to_string(queue) + " of port " + std::to_string(port);
 }
 
-borrowed_queue* find(std::uint16_t port, std::uint16_t queue) noexcept {
-    borrowed_queue* found = nullptr;
+hook find(std::uint16_t port, std::uint16_t queue) noexcept {
+    hook found{};
     if (port < hooks.size()) {
-        hooks[port].for_each(
-            [&](const hook& each) { found = each.id == queue ? each.queue : found; });
+        hooks[port].for_each([&](const hook& each) { found = each.id == queue ? each : found; });
     }
     return found;
 }
 
 bool is_attached(std::uint16_t port, std::uint16_t queue) noexcept {
-    const borrowed_queue* found = find(port, queue);
+    const borrowed_queue* found = find(port, queue).queue;
     return found != nullptr && found->attached();
 }
 
-borrowed_queue& hooked(std::uint16_t port, std::uint16_t queue) {
-    if (borrowed_queue* found = find(port, queue)) {
-        return *found;
+hook hooked(std::uint16_t port, std::uint16_t queue) {
+    if (const hook found = find(port, queue); found.queue != nullptr) {
+        return found;
     }
     auto made = std::make_unique<borrowed_queue>();
     auto entry = std::make_unique<ring::published_list<hook>::entry>();
     // First in line, so that a callback which filters cannot make a busy queue look idle.
-    if (rte_eth_add_first_rx_callback(port, queue, after_burst, made.get()) == nullptr) {
+    const auto* callback = rte_eth_add_first_rx_callback(port, queue, after_burst, made.get());
+    if (callback == nullptr) {
         throw device_error(name_of(port, queue) + " takes no RX callback (" +
                            rte_strerror(rte_errno) + "); call a pacer from the loop instead");
     }
-    entry->value = {queue, made.get()};
+    const hook added = entry->value = {queue, made.release(), callback};
     hooks[port].push_front(*entry.release());
-    return *made.release();
+    return added;
 }
 
 }  // namespace
@@ -72,13 +73,15 @@ void attach_queue(std::uint16_t port, std::uint16_t queue, const poll_options& o
                   const queue_terms& terms) {
     require_queue(port, queue, true, "watching");
     const std::lock_guard held{attaching};
-    hooked(port, queue).attach(std::make_shared<polled_ring>(port, queue, terms), options, port);
+    const hook ours = hooked(port, queue);
+    ours.queue->attach(std::make_shared<polled_ring>(port, queue, ours.callback, terms), options,
+                       port);
 }
 
 bool detach_queue(std::uint16_t port, std::uint16_t queue) noexcept {
     const bool was_attached = is_attached(port, queue);
     if (was_attached) {
-        find(port, queue)->detach();
+        find(port, queue).queue->detach();
     }
     return was_attached;
 }

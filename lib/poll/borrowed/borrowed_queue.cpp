@@ -79,6 +79,10 @@ bool merged_queues::intact() const noexcept {
     return std::ranges::all_of(queues_, &attachment::lasts);
 }
 
+bool merged_queues::has(const borrowed_queue& queue) const noexcept {
+    return std::ranges::find(queues_, &queue, &attachment::queue) != queues_.end();
+}
+
 bool merged_queues::are_visible() const noexcept {
     const visibility least = queues_.size() == 1 ? visibility::in_its_call : visibility::always;
     return std::ranges::all_of(
@@ -123,7 +127,8 @@ std::uint64_t merged_queues::overflowed() const noexcept {
     std::uint64_t sum = 0;
     for (const attachment& each : queues_) {
         if (&each == &*std::ranges::find(queues_, each.port, &attachment::port)) {
-            sum += ask(each, &pollable::overflowed);
+            sum += begun_.load(ring::relaxed) ? ask(each, &pollable::overflowed)
+                                              : ask(each, &borrowed_ring::overflowed_so_far);
         }
     }
     return sum;

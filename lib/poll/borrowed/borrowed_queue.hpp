@@ -36,6 +36,10 @@ struct sighting {
 class borrowed_ring : public pollable {
 public:
     [[nodiscard]] virtual visibility visible() const noexcept { return visibility::never; }
+
+    /// What a new poller counts its losses from.
+    [[nodiscard]] virtual std::uint64_t overflowed_so_far() const noexcept { return overflowed(); }
+
     virtual sighting look(std::span<rte_mbuf*> /*room*/) noexcept { return {}; }
 };
 
@@ -98,9 +102,14 @@ public:
     /// Whether none has been detached.
     [[nodiscard]] bool intact() const noexcept;
 
+    [[nodiscard]] bool has(const borrowed_queue& queue) const noexcept;
+
     /// Whether look() can tell, while the loop is asleep.
     [[nodiscard]] bool are_visible() const noexcept;
     sighting look(std::span<rte_mbuf*> room) const noexcept;
+
+    /// Call it once their poller has been made.
+    void begin() noexcept { begun_.store(true, ring::relaxed); }
 
     /// Call it before any loop has these queues.
     void wake_by(wakeup_source& source) noexcept { source_ = &source; }
@@ -121,6 +130,7 @@ private:
     std::uint32_t slots_ = 1U << 16U;  // More than any ethdev ring.
     double peak_rate_ = 0;
     wakeup_source* source_ = nullptr;
+    std::atomic<bool> begun_{false};  // Relaxed: it publishes nothing.
 };
 
 /// Their own RX interrupts, for as long as they are attached. Make it inside a read_section.

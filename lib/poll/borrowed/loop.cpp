@@ -109,7 +109,8 @@ private:
         seen.load = plans().load() / group_->options.threads;
         const std::int64_t now = now_ns();
         std::int64_t woke = now;
-        const bool sleeps = rules_.may_sleep(now, totals, seen) && group_->queues.intact();
+        const bool sleeps = rules_.may_sleep(now, totals, seen) && group_->queues.intact() &&
+                            group_->queues.has(*merged_queues::reporting);
         watch_seat* const seat = group_->seat.get();
         if (seat != nullptr) {
             seat->idled(now, totals.received, plans().vacation());
@@ -182,7 +183,7 @@ private:
 
     void leave_group() noexcept {
         if (group_ && group_->seat) {
-            group_->seat->pass_on();
+            group_->seat->leave();
         }
         pacer_.reset();
         group_.reset();  // Never the last reference, which is the roster's.

@@ -21,11 +21,15 @@ bool is_running(std::uint16_t port) noexcept {
            __atomic_load_n(&row.txq.clbk, __ATOMIC_RELAXED);
 }
 
-polled_ring::polled_ring(std::uint16_t port, std::uint16_t queue, const queue_terms& terms)
+polled_ring::polled_ring(std::uint16_t port, std::uint16_t queue, const rte_eth_rxtx_callback* ours,
+                         const queue_terms& terms)
     : port_{port},
       queue_{queue},
+      callback_{ours},
+      closes_seen_{terms.closes_seen},
+      losses_{closes_seen_ ? 0 : ethdev_losses(port)},
       slots_{ethdev_slots(port, queue, terms.slots)},
-      can_tell_{ethdev_look(port, queue, may_count_) >= 0},
+      can_tell_{!quirks_of(port).count_is_partial && ethdev_look(port, queue, may_count_) >= 0},
       visible_{visibility_of(port, can_tell_, terms)} {
     if (terms.our_interrupt) {
         interrupt_.emplace(port, queue);
@@ -33,19 +37,33 @@ polled_ring::polled_ring(std::uint16_t port, std::uint16_t queue, const queue_te
 }
 
 std::uint64_t polled_ring::overflowed() const noexcept {
-    return is_running(port_) ? ethdev_losses(port_) : 0;
+    if (is_running(port_)) {
+        losses_.store(ethdev_losses(port_), ring::relaxed);
+    }
+    return losses_.load(ring::relaxed);
+}
+
+/// Pollers are made anew as loops end, which is just when a program closes its ports.
+std::uint64_t polled_ring::overflowed_so_far() const noexcept {
+    return closes_seen_ ? overflowed() : losses_.load(ring::relaxed);
 }
 
 std::uint32_t polled_ring::backlog() noexcept {
     return may_count_ ? ethdev_backlog(port_, queue_) : 0;
 }
 
-/// It receives below the queue's callbacks, which then run when the loop's own call returns.
+/// It receives below the queue's callbacks, which then run when the loop's own call returns. One
+/// that has been put ahead of ours, as by a capture, would miss those packets. The loop is then
+/// woken to look for itself.
 sighting polled_ring::look(std::span<rte_mbuf*> room) noexcept {
     if (can_tell_ || !is_running(port_)) {
         return {ethdev_look(port_, queue_, may_count_) > 0};
     }
     const auto& row = rte_eth_fp_ops[port_];
+    // Relaxed: it is only compared.
+    if (__atomic_load_n(&row.rxq.clbk[queue_], __ATOMIC_RELAXED) != callback_) {
+        return {true};
+    }
     const std::size_t received = row.rx_pkt_burst(row.rxq.data[queue_], room.data(), room.size());
     return {received > 0, received};
 }

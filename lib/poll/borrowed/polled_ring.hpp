@@ -15,18 +15,21 @@ namespace tutti {
 struct queue_terms {
     std::uint32_t slots = assumed_slots;  ///< Believed only if the PMD does not say.
     bool stops_seen = false;              ///< The queue is detached before it stops.
+    bool closes_seen = true;              ///< Or at least before its port closes.
     bool our_interrupt = false;           ///< It was turned on for us, and not by the program.
 };
 
 class polled_ring final : public borrowed_ring {
 public:
     /// It asks the PMD, which the other calls do only for the backlog and the losses.
-    polled_ring(std::uint16_t port, std::uint16_t queue, const queue_terms& terms);
+    polled_ring(std::uint16_t port, std::uint16_t queue, const rte_eth_rxtx_callback* ours,
+                const queue_terms& terms);
 
     std::uint32_t slots() const noexcept override { return slots_; }
     double peak_rate() const noexcept override { return peak_rate_; }
     bool concurrent() const noexcept override { return false; }
     std::uint64_t overflowed() const noexcept override;
+    std::uint64_t overflowed_so_far() const noexcept override;
     std::uint32_t backlog() noexcept override;
 
     visibility visible() const noexcept override { return visible_; }
@@ -39,6 +42,9 @@ public:
 private:
     const std::uint16_t port_;
     const std::uint16_t queue_;
+    const rte_eth_rxtx_callback* const callback_;
+    const bool closes_seen_;
+    mutable std::atomic<std::uint64_t> losses_;  // As last read. Relaxed: a value alone.
     const std::uint32_t slots_;
     const double peak_rate_ = ethdev_peak_rate(port_);
     const bool may_count_ = ethdev_may_count(port_);

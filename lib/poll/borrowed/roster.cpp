@@ -63,6 +63,7 @@ loop_group::loop_group(const attachments& set, std::vector<mailbox*> members, co
       others{others},
       options{poll::as_steered(strictest(set, loops.size()))},
       shared{options, {&queues}} {
+    queues.begin();
     if (others == company::overlap || options.policy != poll_policy::adaptive) {
         return;
     }

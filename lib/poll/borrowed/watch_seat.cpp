@@ -79,6 +79,7 @@ bool watch_seat::arm() noexcept {
     if (look.watches()) {
         return false;
     }
+    entrusted_ = true;
     const bool watched = look.entrust(now_ns());
     if (!watched) {
         disarm();
@@ -88,8 +89,10 @@ bool watch_seat::arm() noexcept {
 
 void watch_seat::disarm() noexcept {
     while (!look.take_back(now_ns())) {
-        std::this_thread::yield();  // The watcher is inside one call of the PMD.
+        // The watcher is inside one call of the PMD, and may need this very CPU.
+        std::this_thread::sleep_for(std::chrono::microseconds{1});
     }
+    entrusted_ = false;
     eventfd_t rings = 0;
     eventfd_read(all().seats[index_].bell, &rings);
 }
@@ -102,7 +105,11 @@ void watch_seat::received(std::uint64_t packets) noexcept {
     look.received(all(), packets);
 }
 
-void watch_seat::pass_on() noexcept {
+/// A signal handler may end the thread in the middle of its sleep.
+void watch_seat::leave() noexcept {
+    if (entrusted_) {
+        disarm();
+    }
     look.pass_on(all());
 }
 

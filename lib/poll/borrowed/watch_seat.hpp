@@ -29,7 +29,9 @@ public:
     /// As the lookout's.
     void idled(std::int64_t now, std::uint64_t packets, std::int64_t beat) noexcept;
     void received(std::uint64_t packets) noexcept;
-    void pass_on() noexcept;
+
+    /// The loop must call it before it lets go of its queues.
+    void leave() noexcept;
 
     /// The loop is about to sleep inside a receive call, whose `room` the watcher may fill.
     void lend(std::span<rte_mbuf*> room) noexcept;
@@ -43,6 +45,7 @@ private:
     explicit watch_seat(unsigned index) noexcept;
 
     const unsigned index_;
+    bool entrusted_ = false;
 };
 
 }  // namespace tutti
