@@ -7,8 +7,8 @@ import pytest
 
 from conftest import ROOT
 from netns import TIMEOUT, require, wait_until, write_pcap
-from programs import (TRACE, assert_counts, described, eal, environment, example, flags, run, started,
-                      udp_to_port_0)
+from programs import (TRACE, assert_counts, described, eal, environment, example, flags, run,
+                      started, udp_to_port_0)
 
 pytestmark = pytest.mark.unsanitized  # A sanitized library cannot be used with pkg-config alone.
 

@@ -3,7 +3,7 @@
 """Usage: wrap.py CC NM OBJCOPY OUTPUT-OBJECT OUTPUT-OPTIONS OBJECT...
 
 Makes the preloaded library's objects into one that can be linked into a program. Each call that
-they interpose gets the name that the linker's --wrap looks for, and the options file names them all.
+they interpose gets the name that the linker's --wrap looks for, and the options file lists them.
 They find DPDK's own calls with dlsym(), which gives way to a table of what --wrap provides.
 """
 import subprocess

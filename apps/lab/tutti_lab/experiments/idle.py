@@ -14,7 +14,8 @@ SILENT = 1  # Packets a second: the NIC has no lower rate.
 RAMP_US = 80  # With a wake-up's lateness, it gives about the default target.
 
 
-def stock_fwd(lab: Lab, lcores: int, rate: int, run: Sequence[str] | None, **shape: object) -> Point:
+def stock_fwd(lab: Lab, lcores: int, rate: int, run: Sequence[str] | None,
+              **shape: object) -> Point:
     """The lcores share the CPUs. `run` is tutti-run's options, or None for no Tutti."""
     seconds, settle = lab.settings.seconds * lab.pick(4, 1), lab.pick(0.5, 0.05)
     nic = (f"rate={rate} duration={forwarder.duration(seconds)} "
