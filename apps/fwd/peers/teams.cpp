@@ -239,8 +239,9 @@ private:
             ramp.received(got.packets.size());
             handle(mine, got);
         };
+        const auto flush = [&] { self.flush(); };
         run_.serve(self, thread, on_burst, [&] {
-            if (ramp.sleep_after_poll([&] { self.flush(); })) {
+            if (ramp.sleep_after_poll(flush)) {
                 at.ramp_wakeups.fetch_add(1, relaxed);
             }
         });

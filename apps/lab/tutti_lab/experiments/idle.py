@@ -14,15 +14,15 @@ SILENT = 1  # Packets a second: the NIC has no lower rate.
 RAMP_US = 80  # With a wake-up's lateness, it gives about the default target.
 
 
-def stock_fwd(lab: Lab, lcores: int, rate: int, run: Sequence[str] | None,
-              **shape: object) -> Point:
+def stock_fwd(lab: Lab, lcores: int, rate: int, run: Sequence[str] | None, ring: int = 4096,
+              ramp: str | None = None) -> Point:
     """The lcores share the CPUs. `run` is tutti-run's options, or None for no Tutti."""
     seconds, settle = lab.settings.seconds * lab.pick(4, 1), lab.pick(0.5, 0.05)
     nic = (f"rate={rate} duration={forwarder.duration(seconds)} "
            f"delay={forwarder.duration(settle)} quick-start=yes")
     cpus = ",".join(map(str, machine.cpus()))
     words = [*EAL, "--lcores", f"(0-{lcores - 1})@({cpus})", "-m", str(64 + 16 * lcores), "--",
-             *forwarder.options(**{"ring": 4096, **shape})]
+             *forwarder.options(ring=ring, ramp=ramp)]
     launcher = [] if run is None else [lab.settings.run, *run, "--"]
 
     def measure() -> Sample:
@@ -62,7 +62,8 @@ def ring_guard(lab: Lab) -> Sequence[View]:
 
     One lcore on a silent link of 10 Gbit/s, under tutti-run with the default target.
     """
+    options: list[list[str]] = [[], ["--peak-rate", "1M"]]
     return [Table("Idle CPU by ring size (cores)", ["Slots", "Default", "--peak-rate 1M"],
                   [[f"{ring:,}", *(stock_fwd(lab, 1, SILENT, run, ring=ring)["cpu"]
-                                   for run in ([], ["--peak-rate", "1M"]))]
+                                   for run in options)]
                    for ring in lab.pick([128, 256, 512, 1024, 2048, 4096], [1024])], printed=True)]
