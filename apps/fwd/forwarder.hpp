@@ -19,6 +19,10 @@ namespace tutti::fwd {
 /// A queue that is tried for as long as it takes.
 destination lossless(tx_queue& queue) noexcept;
 
+struct no_tick {
+    void operator()() const noexcept {}
+};
+
 class forwarder {
 public:
     /// Throws config_error if the threads cannot serve the sources as asked.
@@ -56,7 +60,7 @@ public:
     void take_place(unsigned thread) const;
 
     /// All that a thread does. `handle` gets each burst, and `tick` each turn that has none.
-    template <class Handler, class Tick = decltype([] {})>
+    template <class Handler, class Tick = no_tick>
     void serve(worker& self, unsigned thread, Handler handle, Tick tick = {}) {
         gate_.wait();
         const std::int64_t cpu_before_ns = app::clock_ns(CLOCK_THREAD_CPUTIME_ID);

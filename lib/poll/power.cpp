@@ -33,7 +33,7 @@ long number_in(const fs::path& file) {
 }
 
 bool overwrite(const fs::path& file, const std::string& word) {
-    return (std::ofstream{file} << word << std::endl).good();
+    return (std::ofstream{file} << word << '\n' << std::flush).good();
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ public:
         for (own_queue& own : queues) {
             const queue_depth depth = host.depth(own.index);
             all = {all.packets + depth.packets, std::max(all.fill, depth.fill)};
-            const double guess = own.run > 0 ? runs / runs_in_backlog(wanted) : 0;
+            const double guess = own.run > 0 ? 1.0 * runs / runs_in_backlog(wanted) : 0;
             const double work = std::max<double>(depth.packets, guess) * packet_cost;
             const double alarm = std::max<double>(depth.fill, guess) / wanted.alarm;
             // A full burst is all the warning that a device with no count gives.

@@ -72,7 +72,8 @@ public:
         if (shares_) {
             meter_.size.finished(brought.packets, emptied);
         }
-        if ((drained_ += brought.packets) > surge_) [[unlikely]] {
+        drained_ += brought.packets;
+        if (drained_ > surge_) [[unlikely]] {
             meter_.seen.surged += brought.packets;
             if (drained_ - brought.packets <= surge_) {
                 meet_surge(host);

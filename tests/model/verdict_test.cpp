@@ -140,7 +140,8 @@ TEST(silence, bursts_that_nearly_fill_the_ring_under_spinning_are_lost_from_only
         setup.aim = {.slots = 1024};
         setup.shows_backlog = counts;
         setup.offered.phases = {{0, 1.8e6}, {5 * ms, 0}};
-        for (double start = 20 * ms; start < 120 * ms; start += 2 * ms) {
+        for (int burst = 10; burst < 60; ++burst) {
+            const double start = 2 * ms * burst;
             setup.offered.phases.insert(setup.offered.phases.end(),
                                         {{start, 10e6}, {start + 122 * us, 0}});
         }

@@ -2,7 +2,7 @@
 // Usage: hotplug [EAL options]
 // Plugs a port in, polls it until it has slept, and unplugs it. It does so several times, with more
 // and fewer queues. Then it starts and closes ports as fast as it can, and leaves one running.
-#include <stdbool.h>
+#define _GNU_SOURCE
 #include <sys/resource.h>
 
 #include <rte_dev.h>

@@ -64,8 +64,9 @@ int own_interrupts::start(std::uint16_t port) {
 int own_interrupts::turn_off(std::uint16_t port) {
     rte_eth_conf conf = without_them(ethdev_configuration(port));
     rte_eth_dev_info info{};
-    int failed = REAL(rte_eth_dev_info_get, port, &info);
-    if (std::uint16_t mtu = 0; failed == 0 && (failed = rte_eth_dev_get_mtu(port, &mtu)) == 0) {
+    std::uint16_t mtu = 0;
+    int failed = std::min(REAL(rte_eth_dev_info_get, port, &info), rte_eth_dev_get_mtu(port, &mtu));
+    if (failed == 0) {
         conf.rxmode.mtu = mtu;  // The program may have changed it since.
         failed = REAL(rte_eth_dev_configure, port, info.nb_rx_queues, info.nb_tx_queues, &conf);
     }
