@@ -97,7 +97,8 @@ public:
             // A full burst is all the warning that a device with no count gives.
             const bool unknown = wanted.blind && own.run >= tuning::usual_burst;
             const std::uint32_t before = std::exchange(own.depth, depth.packets);
-            const bool grows = before > 0 && work - before * packet_cost > tuning::check_period / 4;
+            const bool grows =
+                before > 0 && work - before * packet_cost > tuning::check_period / 4.0;
             const bool too_much = kept + work > wanted.call_above || alarm > 1 || unknown || grows;
             if (kept > 0 && work > 0 && too_much && call(host, crew_.home_of(own.index))) {
                 kept = 0;  // That thread takes this queue, and those that follow.

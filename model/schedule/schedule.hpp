@@ -75,8 +75,9 @@ public:
         drained_ += brought.packets;
         if (drained_ > surge_) [[unlikely]] {
             meter_.seen.surged += brought.packets;
-            if (drained_ - brought.packets <= surge_) {
-                meet_surge(host);
+            // The next check would come late, and a device with no count has no other sign to give.
+            if (drained_ - brought.packets <= surge_ && duty_.homes() > 1) {
+                help_.call_next(host);
             }
         }
     }
@@ -137,16 +138,6 @@ private:
         own_ = !duty_.queues().empty() ? duty_.queues().data() : nullptr;
         shares_ = false;
         round_ = {.polls = static_cast<unsigned>(duty_.queues().size())};
-    }
-
-    /// A drain that is far longer than usual cannot wait for the next check, which slow packets put
-    /// off. On a device with no count, its length is the only sign that more wait, in any queue.
-    [[gnu::noinline]] void meet_surge(policy_host auto& host) noexcept {
-        if (duty_.homes() > 1 && plan_.blind) {
-            help_.call_next(host);
-        } else if (duty_.homes() > 1) {
-            help_.look(host, duty_.queues(), plan_, meter_.packet_cost(), 0);
-        }
     }
 
     /// Where a round takes longer than the gap between packets, it is never empty. The more queues

@@ -41,7 +41,7 @@ double sleep_for_mean(const goal& aim, const estimates& known, unsigned awake) n
     const double share = surges ? 0.5 : caution - busy_caution * std::min(known.load, 1.0);
     const double left = share * aim.target - known.handling;
     // Helpers that wake at other times than the owner shorten the wait. One alone hardly can.
-    const double queueing = std::max(known.queueing, -left / (awake > 1 ? 2 : 16));
+    const double queueing = std::max(known.queueing, -left / (awake > 1 ? 2 : 32));
     return 2 * (left - queueing) / dither_inflation - known.lateness;
 }
 

@@ -69,6 +69,7 @@ public:
     [[nodiscard]] bool p99() const noexcept { return p99_.load(relaxed); }
     [[nodiscard]] double load() const noexcept { return load_.load(relaxed); }
     [[nodiscard]] std::int64_t vacation() const noexcept { return vacation_.load(relaxed); }
+    [[nodiscard]] bool spins() const noexcept { return adaptive_ && vacation() == 0; }
     [[nodiscard]] bool blocks() const noexcept { return blocks_.load(relaxed); }
     [[nodiscard]] bool all_poll() const noexcept { return all_poll_.load(relaxed); }
     [[nodiscard]] verdict so_far() const noexcept { return verdict_.load(relaxed); }

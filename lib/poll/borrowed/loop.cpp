@@ -143,7 +143,12 @@ private:
         if (seat != nullptr) {
             seat->look.woke(woke);
         }
-        totals.add_sleep(rounds_.size());
+        if (plans().spins()) {
+            rules_.hurry();
+        }
+        if (!plans().spins() || woke - now > model::tuning::shortest_sleep) {
+            totals.add_sleep(rounds_.size());
+        }
         rules_.woke(woke, totals);
         return woke;
     }

@@ -44,6 +44,12 @@ public:
         return work_.is_generating(done) && done.rounds % stride != 0;
     }
 
+    /// For a loop that is not to sleep yet. Its turns should cost about what they would without us.
+    void hurry() noexcept {
+        to_skip_ = stride - 1;
+        strode_ = true;
+    }
+
     void stop_hurrying() noexcept { to_skip_ = 0; }
 
     /// Whether the next round is sure to end without a sleep.
@@ -61,8 +67,7 @@ public:
         const bool holds = flush_.wants_turns(now_ns, done) || (delay_ns() > 0 && seen.load > 0.5);
         const bool runs = !flush_.in_trial() && floor_.wants_turns(now_ns, done);
         if (reason == awake_for::nothing && (holds || runs || seen.awaited)) {
-            to_skip_ = stride - 1;
-            strode_ = true;
+            hurry();
         }
         return reason == awake_for::nothing && !strode_;
     }
