@@ -27,12 +27,16 @@ public:
     /// Call it after the port starts.
     void discover() noexcept {
         forget();
-        const interrupt_use use = quirks_of(port_).interrupts;
-        if (use == interrupt_use::never || ethdev_configuration(port_).intr_conf.rxq == 0 ||
-            pmd_descriptor() < 0) {
+        const pmd_quirks quirks = quirks_of(port_);
+        const interrupt_use use = quirks.interrupts;
+        if (use == interrupt_use::never || ethdev_configuration(port_).intr_conf.rxq == 0) {
             return;
         }
         const int masked = rte_eth_dev_rx_intr_disable(port_, queue_);  // -EAGAIN: no event yet.
+        // DPDK logs an error if it is asked for a descriptor that is not there.
+        if ((masked == -ENOTSUP && !quirks.fed_by_kernel) || pmd_descriptor() < 0) {
+            return;
+        }
         if (masked == -ENOTSUP) {
             kind_ = kind::level;
         } else if ((masked == 0 || masked == -EAGAIN) &&

@@ -235,8 +235,9 @@ void poller::waited(nanoseconds time, std::size_t packets) noexcept {
     if (adaptive.all_poll()) {
         adaptive.deduct(0);                            // That wait was for the thread's own beat.
     } else if (time.count() > 0 || !adaptive.p99()) {  // The tail is made of packets that did wait.
-        adaptive.deduct(state_->onward.note(static_cast<double>(time.count()), packets,
-                                            adaptive.target(), adaptive.deducted()));
+        const double mean = state_->onward.note(static_cast<double>(time.count()), packets,
+                                                adaptive.target(), adaptive.deducted());
+        adaptive.deduct(std::min(mean, adaptive.target() / 2));
     }
 }
 

@@ -119,7 +119,7 @@ public:
 
     /// What a thread's ring and target must allow for, if it is to rely on a watcher.
     [[nodiscard]] double wakeup(std::int64_t now) const noexcept {
-        return std::max(2 * relay(now), tuning::least_relay);
+        return std::max(relay(now) / tuning::most_deducted, tuning::least_relay);
     }
 
     /// Sleepers wake by themselves so that one soon replaces a watcher that has stalled. Where they

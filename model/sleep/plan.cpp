@@ -154,7 +154,8 @@ void size_help(const goal& aim, const estimates& known, plan& next) noexcept {
         next.shares_all && adaptive && !next.all_poll ? (next.awake - 1) / aim.queues : 0;
     next.call_above = call_beats * usual_wait + known.lateness;
     next.ask_above = std::max(ask_beats * usual_wait, least_ask);
-    const double load = std::min(known.load / next.awake, load_per_thread);
+    // With no count, steady load cannot be told from bursts, so less of it is taken for usual.
+    const double load = std::min(known.load / next.awake, next.blind ? 1.0 / 3 : load_per_thread);
     next.surge =
         adaptive ? std::max<double>(usual_wait * std::max(0.5, 2 * load / (1 - load)), check_period)
                  : second;

@@ -35,7 +35,8 @@ public:
         if (retargeted) {
             controller_.set_target(followed_, p99());
         }
-        const double left = std::max(followed_ - deducted(), followed_ / 2);
+        const double left =
+            std::max(followed_ - deducted(), followed_ * (1 - tuning::most_deducted));
         const double wakeup = wakeup_.load(relaxed);
         const bool adjusted =
             left != controller_.aim().target || wakeup != controller_.aim().wakeup;
@@ -55,7 +56,7 @@ public:
         target_.store(target, relaxed);
     }
 
-    /// Takes this much, up to half, off the target, for a wait that comes after the drain.
+    /// Takes this much off the target, up to a point, for a wait that comes after the drain.
     void deduct(double wait) noexcept {
         if (wait != deducted()) {
             deducted_.store(wait, relaxed);

@@ -127,6 +127,9 @@ inline constexpr double longest_pause = 1 * second;
 inline constexpr double usual_aim = 0.95;
 inline constexpr double busy_caution = 0.02;
 
+// The share of the target that may go to waits after the drain, such as for another thread to wake.
+inline constexpr double most_deducted = 0.75;
+
 // Latency within this factor meets the target. The verdict covers about the last 20 s.
 inline constexpr double tolerance = 1.1;
 inline constexpr double verdict_half_life = 10 * second;

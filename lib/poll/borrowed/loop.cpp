@@ -136,7 +136,7 @@ private:
             seat->lend(room);
         }
         const double relay = seat != nullptr ? seat->look.owed(now) : 0;
-        plans().deduct(std::max<double>(rules_.delay_ns(), relay));
+        plans().deduct(std::max(std::min<double>(rules_.delay_ns(), plans().target() / 2), relay));
         pacer_->wake_by(to_time_point(due));
         std::ignore = pacer_->next();
         const std::int64_t woke = now_ns();
