@@ -60,6 +60,7 @@ public:
     void nudge() const noexcept { send({}); }
 
     /// Logs all that has been posted. An owner calls it as it ends, in case the process does too.
+    /// rte_eal_cleanup() closes the log, and deadlocks with a thread that is writing to it.
     void flush() noexcept {
         const std::lock_guard held{reading_};
         for (message line{}; read(pipe_[0], &line, sizeof line) == sizeof line;) {

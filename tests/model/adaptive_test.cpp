@@ -120,7 +120,7 @@ TEST(adaptive, needs_no_backlog_from_the_device) {
     for (const double rate : {100e3, 0.6 * capacity, 1.5 * capacity}) {
         scenario setup = two_threads(rate, 50 * us, constant);
         setup.shows_backlog = false;
-        expect_on_target(setup, rate < capacity ? 0.9 : 0);
+        expect_on_target(setup, rate < capacity ? 0.8 : 0);  // Long drains call a helper.
     }
 }
 

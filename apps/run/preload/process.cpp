@@ -11,6 +11,7 @@
 #include "apps/run/preload/interpose.hpp"
 #include "apps/run/preload/lcores.hpp"
 #include "apps/run/preload/ports.hpp"
+#include "lib/base/deferred_log.hpp"
 
 namespace tutti::preload {
 namespace {
@@ -58,6 +59,7 @@ INTERPOSED int rte_eal_cleanup() {
     for (std::uint16_t port = 0; port < RTE_MAX_ETHPORTS; ++port) {
         let_go(port);
     }
+    guarded([] { return log::deferred::get().flush(), 0; });
     return REAL(rte_eal_cleanup);
 }
 

@@ -21,7 +21,7 @@
 
 #include "apps/run/settings.hpp"
 #include "lib/base/clock.hpp"
-#include "lib/base/log.hpp"
+#include "lib/base/deferred_log.hpp"
 #include "lib/poll/borrowed/polled_ring.hpp"
 
 namespace tutti::preload {
@@ -139,8 +139,9 @@ private:
         }
     }
 
-    /// DPDK calls it before it frees what add_callbacks() reads.
+    /// DPDK calls it before it frees what add_callbacks() reads, and before it closes its log.
     static int before_release(std::uint16_t port, rte_eth_event_type, void* self, void*) {
+        log::deferred::get().flush();
         const std::lock_guard held{static_cast<scout*>(self)->releasing_};
         static_cast<scout*>(self)->ports_[port].released = true;
         return 0;

@@ -11,6 +11,7 @@
 #include <tutti/attach.hpp>
 #include <tutti/error.hpp>
 
+#include "lib/base/deferred_log.hpp"
 #include "lib/base/ethdev_queue.hpp"
 #include "lib/poll/borrowed/loop.hpp"
 #include "lib/ring/published_list.hpp"
@@ -108,6 +109,7 @@ void detach_poller(std::uint16_t port, std::uint16_t queue) {
     if (!detach_queue(port, queue)) {
         throw config_error(name_of(port, queue) + " has no poller to detach; attach one first");
     }
+    log::deferred::get().flush();
 }
 
 }  // namespace tutti

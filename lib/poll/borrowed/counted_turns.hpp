@@ -27,9 +27,9 @@ public:
         due_ns_ = 0;
     }
 
-    /// Loops that share a watcher get three such parts among them.
+    /// Loops that share a watcher get two such parts among them.
     void set_neighbours(unsigned loops) noexcept {
-        cost_factor_ = std::max(cpu_share, cpu_share * loops / 3);
+        cost_factor_ = std::max(cpu_share, cpu_share * loops / 2);
     }
 
     /// Whether the loop should take more turns before it sleeps.

@@ -14,8 +14,9 @@ namespace {
 
 /// Never freed, and its bell is never closed, so a watcher may ring it at any time.
 struct alignas(ring::cache_line) seat {
-    bool in_use = false;  // For the roster's thread.
-    int bell = -1;        // An eventfd.
+    bool in_use = false;                // For the roster's thread.
+    int bell = -1;                      // An eventfd.
+    std::atomic<eventfd_t> unheard{0};  // Of its rings. Relaxed: a hint to read it.
 
     // For whoever has the seat's queues in hand.
     const merged_queues* queues = nullptr;
@@ -36,7 +37,10 @@ struct all_seats {
         return seen.waits;
     }
 
-    void wake(unsigned index) const noexcept { eventfd_write(seats[index].bell, 1); }
+    void wake(unsigned index) noexcept {
+        seats[index].unheard.fetch_add(1, ring::relaxed);
+        eventfd_write(seats[index].bell, 1);
+    }
 
     model::watch watch;
     std::array<seat, model::watch::most_seats> seats;
@@ -93,8 +97,11 @@ void watch_seat::disarm() noexcept {
         std::this_thread::sleep_for(std::chrono::microseconds{1});
     }
     entrusted_ = false;
-    eventfd_t rings = 0;
-    eventfd_read(all().seats[index_].bell, &rings);
+    seat& own = all().seats[index_];
+    if (eventfd_t rings = 0;
+        own.unheard.load(ring::relaxed) > 0 && eventfd_read(own.bell, &rings) == 0) {
+        own.unheard.fetch_sub(rings, ring::relaxed);
+    }
 }
 
 void watch_seat::idled(std::int64_t now, std::uint64_t packets, std::int64_t beat) noexcept {
