@@ -78,6 +78,7 @@ struct poll_status {
 struct poll_evidence {
     std::optional<latency_summary> latency;
     bool transmit_stuck = false;  ///< Many packets have had to wait for a full TX queue.
+    double lost_share = 0;        ///< Of the packets received, those that could not be sent.
 };
 
 /// The poll that a thread should make next. It is false if there is none.

@@ -17,7 +17,7 @@ struct diagnosis {
 };
 
 bool is_met(const findings& found, const poll_status& status) noexcept {
-    if (found.lost_share > most_lost) {
+    if (found.lost_share + found.seen.lost_share > most_lost) {
         return false;
     }
     if (const auto& latency = found.seen.latency) {

@@ -171,7 +171,8 @@ void poller::state::judge(poll_status& status) {
                          .power = [this] { return power_saving(); }};
     status.latency = found.seen.latency;
     if (retargeted) {
-        found.seen.latency.reset();  // It includes the packets of earlier targets.
+        found.seen.latency.reset();  // These include the packets of earlier targets.
+        found.seen.lost_share = 0;
     }
     if (options.policy == poll_policy::adaptive) {
         poll::diagnose(found, status);

@@ -122,14 +122,18 @@ void team::state::leave(team_member& member) noexcept {
 poll_evidence team::state::evidence() const {
     std::uint64_t received = 0;
     std::uint64_t refused = 0;
+    team_counters out;
     for (const team_member& each : members) {
         received += each.received.get();
         refused += each.out.refused();
+        out += each.out.counters();
     }
     for (const ordered_exit& each : exits) {
         refused += each.refused();
+        out += each.counters();
     }
-    return {options.latency->summary(), refused > received / 100};
+    const double lost = out.tx_full + out.no_buffer;
+    return {options.latency->summary(), refused > received / 100, lost / (received + 1)};
 }
 
 team::team(const team_options& options) : state_{std::make_unique<state>(checked(options))} {

@@ -46,6 +46,7 @@ TEST(diagnosis, each_cause_is_named) {
     EXPECT_EQ(judged({missed(delay::wakeups)}).cause, "cpus");
     EXPECT_EQ(judged({missed(delay::load), {.transmit_stuck = true}}).cause, "transmit");
     EXPECT_EQ(judged({.lost_share = 0.67, .throttled = [] { return true; }}).cause, "throttled");
+    EXPECT_EQ(judged({.seen = {.transmit_stuck = true, .lost_share = 0.8}}).cause, "transmit");
     EXPECT_TRUE(judged({.throttled = [] { return true; }}).target_met) << "it did no harm";
 }
 

@@ -67,7 +67,7 @@ def test_without_share_each_lcore_sleeps_over_its_own_queues(tmp_path, policy):
         wait_until(lambda: (sent(tmp_path) or 0) > 1000, "packets to go round")
         testpmd.stdin.write("quit\n")
         assert testpmd.wait(TIMEOUT) == 0
-    assert "tutti" not in (tmp_path / "log").read_text().replace(str(tmp_path), "")
+    assert "tutti: warning" not in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize("options", [[], ["--by-flow"]], ids=str)

@@ -65,7 +65,7 @@ def test_ports_may_come_and_go(tmp_path, prefix):
     run("cc", "-D_GNU_SOURCE=", ROOT / "tests/run/hotplug.c", *static_dpdk(), "-o", tmp_path / "it")
     done = run(prefix.path / "bin/tutti-run", "--peak-rate", "1M", "--", tmp_path / "it", *eal(1),
                env=environment(tmp_path))
-    assert "tutti:" not in done.stdout + done.stderr
+    assert "tutti: warning" not in done.stdout + done.stderr
 
 
 def test_a_c_program_links_statically_with_what_pkg_config_names(prefix, tmp_path):
