@@ -127,6 +127,11 @@ const family& family_of_port(std::uint16_t port, const std::string& otherwise) {
                            "em, igb, ixgbe, i40e and ice; " +
                            otherwise);
     }
+#ifndef RTE_ARCH_X86_64
+    // On arm64, ixgbe and iavf give other results than native claims do.
+    throw config_error("port " + std::to_string(port) +
+                       " cannot have native claims, which are only for x86-64; " + otherwise);
+#endif
     return *found;
 }
 
