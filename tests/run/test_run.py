@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from conftest import BUILD, ROOT, build_option, read_pcap
+from conftest import BUILD, ROOT, read_pcap
 from netns import TIMEOUT, require, wait_until, write_pcap
 from programs import (TRACE, ask, described, eal, environment, example, flags, run, started,
                       udp_to_port_0)
@@ -70,7 +70,8 @@ def test_without_share_each_lcore_sleeps_over_its_own_queues(tmp_path, policy):
     assert "tutti: warning" not in (tmp_path / "log").read_text()
 
 
-@pytest.mark.parametrize("options", [[], ["--by-flow"]], ids=str)
+@pytest.mark.parametrize("options", [
+    [], pytest.param(["--by-flow"], marks=pytest.mark.unsanitized)], ids=str)
 def test_one_lcore_keeps_the_beat_for_the_quiet_ones(tmp_path, options):
     require("dpdk-testpmd")
     ports = ["--vdev", "net_ring0"] if not options else ["--vdev", "net_null0"]
@@ -78,8 +79,6 @@ def test_one_lcore_keeps_the_beat_for_the_quiet_ones(tmp_path, options):
     env = {**environment(tmp_path), "LD_PRELOAD": nic, "TUTTI_NIC": "delay=60s"}
     words = [TUTTI_RUN, *options, "--target", "300us", "--peak-rate", "100k", "--", "dpdk-testpmd",
              *eal(5), *ports, "--", "--rxq=4", "--txq=4", "--nb-cores=4", "--total-num-mbufs=16384"]
-    if options and build_option("b_sanitize") != "none":
-        pytest.skip("the clock NIC is not preloaded under a sanitizer")
     with started(words, tmp_path, env if options else None):
         wait_until(lambda: sorted(paces(tmp_path)) == ["blocking"] * 3 + ["target"], "one watcher")
 
