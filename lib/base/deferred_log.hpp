@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <functional>
@@ -21,6 +20,7 @@
 #include <thread>
 
 #include "lib/base/log.hpp"
+#include "lib/base/signals.hpp"
 
 namespace tutti::log {
 
@@ -94,13 +94,7 @@ private:
         if (pipe2(pipe_.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
             throw std::system_error{errno, std::generic_category(), "the log needs a pipe"};
         }
-        // The thread inherits this mask, so that the program's signals go to its own threads.
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before);
-        const auto restore = [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-        const std::unique_ptr<sigset_t, decltype(restore)> restored{&before};
+        const signals_blocked inherited;
         std::thread{&deferred::serve, this}.detach();
     }
 

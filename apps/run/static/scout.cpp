@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdio>
 #include <deque>
 #include <mutex>
@@ -22,6 +21,7 @@
 #include "apps/run/settings.hpp"
 #include "lib/base/clock.hpp"
 #include "lib/base/deferred_log.hpp"
+#include "lib/base/signals.hpp"
 #include "lib/poll/borrowed/polled_ring.hpp"
 
 namespace tutti::preload {
@@ -68,12 +68,8 @@ public:
     explicit scout(const poll_options& options) : options_{options} {}
 
     void start() {
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before);  // The program's signals go to its own threads.
+        const signals_blocked inherited;
         std::thread{&scout::serve, this}.detach();
-        pthread_sigmask(SIG_SETMASK, &before, nullptr);
     }
 
     /// Until a port has run, a fork is the program turning into a daemon.
