@@ -17,7 +17,7 @@ struct wakeup {
 
 /// What the simulator knows of a machine. All times are nanoseconds.
 struct machine {
-    /// By rising `after`. A core that has idled longer is dearer and slower to wake.
+    /// By rising `after`. A core that has idled longer is costlier and slower to wake.
     std::vector<wakeup> wakeups{{0, 7'000, 7'000, 2'000}};
 
     double timer_saving = 0;    ///< The part of a wake-up's cost that a timer set ahead saves.

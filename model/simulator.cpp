@@ -384,7 +384,7 @@ outcome run_schedule(const scenario& setup) {
                : setup.poll == scenario::policy::fixed ? sleep_rule::fixed
                                                        : sleep_rule::adaptive;
     aim.fixed_sleep = static_cast<double>(setup.sleep);
-    aim.dear_timer = setup.host.timer_saving > 0;
+    aim.costly_timer = setup.host.timer_saving > 0;
     crew<simulated_sync> team{aim};
     auto policies = one_for_each_thread(setup, [&](unsigned index) {
         return schedule{team, index, host.now()};

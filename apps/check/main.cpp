@@ -60,12 +60,12 @@ void describe(std::uint16_t port) {
 }
 
 /// Returns why the round fails, or nothing.
-std::string round(std::uint16_t port, rte_mempool* pool, std::chrono::nanoseconds patience) {
+std::string round(std::uint16_t port, rte_mempool* pool, std::chrono::nanoseconds time_limit) {
     trial live{port, pool};
     say("Adopted",
         fmt::format("{} descriptors of {}'s layout, in a queue of {} bytes", live.site().slots,
                     live.site().layout->name, live.site().pmd_queue.size_bytes()));
-    const findings found = live.run(frames_wanted, patience);
+    const findings found = live.run(frames_wanted, time_limit);
     say("Frames", fmt::format("{} compared, {} different, {} missed, {} bad; flags seen {:#x}",
                               found.compared, found.different, found.counts.ring_full,
                               found.counts.dropped() - found.counts.ring_full, found.flags_seen));
@@ -83,10 +83,10 @@ std::string round(std::uint16_t port, rte_mempool* pool, std::chrono::nanosecond
     return {};
 }
 
-std::string verdict(std::uint16_t port, std::chrono::nanoseconds patience) try {
+std::string verdict(std::uint16_t port, std::chrono::nanoseconds time_limit) try {
     const packet_pool pool;
     for (int each = 0; each < 2; ++each) {
-        if (std::string failure = round(port, pool.get(), patience); !failure.empty()) {
+        if (std::string failure = round(port, pool.get(), time_limit); !failure.empty()) {
             return failure;
         }
         if (rte_mempool_full(pool.get()) == 0) {
@@ -110,12 +110,12 @@ int run(const std::vector<std::string>& words) {
     if (own.empty() || own.size() > 2 || own[0].starts_with('-')) {
         throw config_error("it takes a port, and perhaps a time; try: tutti-check -a ADDRESS -- 0");
     }
-    const auto patience = app::parse_positive_time("TIME", own.size() > 1 ? own[1] : "10s");
+    const auto time_limit = app::parse_positive_time("TIME", own.size() > 1 ? own[1] : "10s");
     const app::eal eal{{words.begin(), has_eal ? dashes : words.begin()},
                        packet_pool::bytes_needed({})};
     const std::uint16_t port = ethdev::find_port(own[0]);
     describe(port);
-    const std::string failure = verdict(port, patience);
+    const std::string failure = verdict(port, time_limit);
     say("Result", failure.empty() ? "PASS" : "FAIL: " + failure);
     return failure.empty() ? 0 : 1;
 }

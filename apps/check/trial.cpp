@@ -48,8 +48,8 @@ trial::trial(std::uint16_t port, rte_mempool* pool)
       pmd_{site_, rte_eth_fp_ops[port]},
       queue_{intel::adopt({port, 0}, rte_eth_fp_ops[port], otherwise)} {}
 
-findings trial::run(std::uint64_t frames, std::chrono::nanoseconds patience) {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+findings trial::run(std::uint64_t frames, std::chrono::nanoseconds time_limit) {
+    const auto deadline = std::chrono::steady_clock::now() + time_limit;
     findings found;
     while (queue_.claimed() < frames && std::chrono::steady_clock::now() < deadline) {
         if (queue_.backlog() > 0) {

@@ -31,8 +31,8 @@ public:
     [[nodiscard]] const intel::ring_site& site() const noexcept { return site_; }
     [[nodiscard]] link_status link() { return device_.link(); }
 
-    /// Receives until it has claimed `frames`, or for `patience`. It sends nothing.
-    findings run(std::uint64_t frames, std::chrono::nanoseconds patience);
+    /// Receives until it has claimed `frames`, or for `time_limit`. It sends nothing.
+    findings run(std::uint64_t frames, std::chrono::nanoseconds time_limit);
 
 private:
     void compare_one_claim(findings& found);

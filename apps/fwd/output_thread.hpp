@@ -34,14 +34,14 @@ public:
         blocked_since_ns_.store(0, relaxed);
     }
 
-    /// Whether one such call has lasted beyond our patience. Any thread may ask.
+    /// Whether one such call has lasted beyond the stall limit. Any thread may ask.
     [[nodiscard]] bool stalled() const noexcept {
         const std::int64_t since = blocked_since_ns_.load(relaxed);
-        return since != 0 && app::clock_ns() - since > patience_s_.load(relaxed) * 1'000'000'000;
+        return since != 0 && app::clock_ns() - since > stall_limit_s_.load(relaxed) * 1'000'000'000;
     }
 
-    /// The user wants the run to end, so from now on every output gets less patience.
-    static void hurry() noexcept { patience_s_.store(2, relaxed); }
+    /// The user wants the run to end, so from now on the stall limit is shorter.
+    static void hurry() noexcept { stall_limit_s_.store(2, relaxed); }
 
     /// Waits for the body to return. False if it has stalled instead.
     [[nodiscard]] bool join() const {
@@ -55,14 +55,14 @@ public:
     }
 
     static std::string stall_of(const std::string& name) {
-        return name + " has taken nothing for " + std::to_string(patience_s_.load(relaxed)) +
+        return name + " has taken nothing for " + std::to_string(stall_limit_s_.load(relaxed)) +
                " s, and is incomplete; see that its reader keeps reading";
     }
 
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;  // They carry no data.
 
-    static inline std::atomic<std::int64_t> patience_s_{10};
+    static inline std::atomic<std::int64_t> stall_limit_s_{10};
     std::atomic<std::int64_t> blocked_since_ns_{0};
     std::future<void> ended_;
 };

@@ -88,9 +88,9 @@ void recorder::write_until_finished() {
 bool recorder::pop(std::span<std::byte> bytes) {
     for (;;) {
         // [finished] Acquire; pairs with finish().
-        const bool last_look = finished_.load(std::memory_order_acquire);
+        const bool finishing = finished_.load(std::memory_order_acquire);
         bytes = bytes.subspan(queue_.pop(bytes.data(), bytes.size()));
-        if (bytes.empty() || last_look) {
+        if (bytes.empty() || finishing) {
             return bytes.empty();
         }
         attempt([&] { file_->flush(); });

@@ -159,7 +159,7 @@ double measure_timer_saving(test_bed& bed) {
     constexpr double beat = 120e3;
     const auto each = [](const trial& seen) { return seen.cpu / seen.wakeups; };
     std::vector<double> savings{0};
-    for (int round = 0; round < rounds && poll::timer_is_dear(); ++round) {
+    for (int round = 0; round < rounds && poll::timer_is_costly(); ++round) {
         const double plain = each(bed.run(rate, beat, 32));
         savings.push_back(plain - each(bed.run(rate, beat, 32, poll_policy::adaptive)));
     }

@@ -74,14 +74,14 @@ double usual_ns(const auto& run, workload offered, unsigned rounds) {
 /// ever raises it.
 fit fit_cost(double& cost, const model::machine& host, simulation simulated, double measured_ns,
              const workload& offered) {
-    constexpr double dearest_ns = 512;
+    constexpr double costliest_ns = 512;
     constexpr unsigned placements = 15;
     const auto simulated_ns = [&] {
         return usual_ns([&](const workload& each) { return simulated(each, host); }, offered,
                         placements);
     };
     for (unsigned halvings = 1; halvings <= 8; ++halvings) {
-        const double step = dearest_ns / (1U << halvings);
+        const double step = costliest_ns / (1U << halvings);
         cost += step;
         cost -= simulated_ns() > measured_ns ? step : 0;
     }

@@ -41,10 +41,10 @@ void consume(std::span<rte_mbuf*> packets, std::uint64_t work_ticks) noexcept {
 template <method How>
 tally drain(contender& port, unsigned thread, std::uint64_t work_ticks) noexcept {
     // A shared queue can seem empty while another thread is in it.
-    constexpr int patience = How == method::worker ? 8 : 200;
+    constexpr int most_empty_polls = How == method::worker ? 8 : 200;
     std::array<rte_mbuf*, burst> room{};
     tally done;
-    for (int empty = 0; empty < patience;) {
+    for (int empty = 0; empty < most_empty_polls;) {
         if (const std::span packets = port.receive<How>(thread, room); !packets.empty()) {
             consume(packets, work_ticks);
             done.packets += packets.size();

@@ -13,7 +13,7 @@ namespace tutti::replay {
 namespace {
 
 /// A pipe that is still open after this long may be a live capture, which never ends.
-constexpr std::chrono::seconds pipe_patience{1};
+constexpr std::chrono::seconds live_after{1};
 
 void validate(const capture_options& capture, const replay_options& options) {
     replay::validate(options);
@@ -32,12 +32,13 @@ void validate(const capture_options& capture, const replay_options& options) {
     throw config_error(line.str());
 }
 
-/// Reads until the capture ends or memory is full, or with `impatient` until a pipe seems live.
-loaded_capture load(const capture_options& capture, const replay_options& options, bool impatient) {
+/// Reads until the capture ends or memory is full, or with `may_stream` until a pipe seems live.
+loaded_capture load(const capture_options& capture, const replay_options& options,
+                    bool may_stream) {
     validate(capture, options);
     loaded_capture loaded{std::make_unique<capture_pass>(capture, options.count)};
-    const bool may_be_live = impatient && !loaded.pass->source().repeatable();
-    const auto deadline = std::chrono::steady_clock::now() + pipe_patience;
+    const bool may_be_live = may_stream && !loaded.pass->source().repeatable();
+    const auto deadline = std::chrono::steady_clock::now() + live_after;
     const auto seems_live = [&] {
         return may_be_live && (std::chrono::steady_clock::now() > deadline ||
                                !loaded.pass->source().speaks_before(deadline));

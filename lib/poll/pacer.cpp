@@ -32,21 +32,21 @@ constexpr unsigned none = ~0U;
 struct alignas(ring::cache_line) pacer::state {
     state(poller::state& shared, unsigned thread)
         : shared{shared},
-          seat{shared.seats[thread]},
+          counts{shared.by_thread[thread]},
           calls{shared.room.calls(thread)},
           policy{shared.options.policy == poll_policy::metronome
                      ? any_policy{std::in_place_index<1>, shared.metronome, thread}
                      : any_policy{std::in_place_index<0>, shared.crew, thread, now()}},
           exclusive{shared.queues.any_exclusive()},
           crowded{shared.options.threads > allowed_cpus().size()},
-          looked_back_at{seat.own.get() + seat.helped.get()} {
+          looked_back_at{counts.own.get() + counts.helped.get()} {
         if (shared.options.policy != poll_policy::busy) {
             prompt.emplace();
         }
-        if (shared.crew.aim.dear_timer) {
+        if (shared.crew.aim.costly_timer) {
             timers.emplace();
         }
-        seat.cpu.store(sched_getcpu(), ring::relaxed);
+        counts.cpu.store(sched_getcpu(), ring::relaxed);
         if (const auto cpu = poll::own_cpu();
             cpu && shared.options.policy == poll_policy::adaptive) {
             shallow.emplace("/", *cpu, shared.longest_wakeup());
@@ -54,11 +54,11 @@ struct alignas(ring::cache_line) pacer::state {
     }
 
     /// The least index that is free, or else the last. The pacer's end gives it back.
-    static unsigned take_seat(poller::state& shared) noexcept {
+    static unsigned take_index(poller::state& shared) noexcept {
         for (unsigned index = 0;; ++index) {
-            std::atomic<unsigned>& pacers = shared.seats[index].pacers;
-            // [seat] Acquire; pairs with ~pacer().
-            if (pacers.fetch_add(1, ring::acquire) == 0 || index + 1 == shared.seats.size()) {
+            std::atomic<unsigned>& pacers = shared.by_thread[index].pacers;
+            // [pacers] Acquire; pairs with ~pacer().
+            if (pacers.fetch_add(1, ring::acquire) == 0 || index + 1 == shared.by_thread.size()) {
                 return index;
             }
             pacers.fetch_sub(1, ring::relaxed);  // Relaxed: we have written nothing there.
@@ -110,7 +110,7 @@ struct alignas(ring::cache_line) pacer::state {
                                                         : shared.room.sleep(step.until, calls);
         chosen.woke(*this, result == outcome::timed_out ? step.until : model::roused);
         if (result != outcome::skipped) {
-            seat.wakeups.add(1);
+            counts.wakeups.add(1);
             idle_rounds = 0;
         }
         return result == outcome::timed_out;
@@ -127,7 +127,7 @@ struct alignas(ring::cache_line) pacer::state {
             }
         }
         // A ring that overflowed has made for a drain of at least its own size.
-        const std::uint64_t packets = seat.own.get() + seat.helped.get();
+        const std::uint64_t packets = counts.own.get() + counts.helped.get();
         const std::uint64_t drained = packets - std::exchange(looked_back_at, packets);
         if (drained >= shared.queues.smallest_ring() / 2 &&
             shared.options.policy != poll_policy::busy) {
@@ -150,7 +150,7 @@ struct alignas(ring::cache_line) pacer::state {
     }
 
     poller::state& shared;
-    poller::state::seat& seat;
+    poller::state::thread_stats& counts;
     poll::waiting_room::calls_seen calls;  // Taken before the policy answers the calls so far.
     any_policy policy;
     const bool exclusive;
@@ -167,11 +167,11 @@ struct alignas(ring::cache_line) pacer::state {
 };
 
 pacer::pacer(poller& shared)
-    : state_{std::make_unique<state>(*shared.state_, state::take_seat(*shared.state_))} {}
+    : state_{std::make_unique<state>(*shared.state_, state::take_index(*shared.state_))} {}
 
 pacer::pacer(poller& shared, unsigned index)
     : state_{std::make_unique<state>(*shared.state_, index % shared.state_->options.threads)} {
-    state_->seat.pacers.fetch_add(1, ring::acquire);  // [seat]
+    state_->counts.pacers.fetch_add(1, ring::acquire);  // [pacers]
 }
 
 pacer::~pacer() {
@@ -179,8 +179,8 @@ pacer::~pacer() {
     state_->with_policy([&](auto& policy) { policy.leave(*state_); });
     state_->shared.room.wake_all();  // So that another takes its queues.
     state_->shared.say.settle();
-    // [seat] Release; pairs with the next pacer's constructor.
-    state_->seat.pacers.fetch_sub(1, ring::release);
+    // [pacers] Release; pairs with the next pacer's constructor.
+    state_->counts.pacers.fetch_sub(1, ring::release);
 }
 
 turn pacer::choose() noexcept {
@@ -216,7 +216,7 @@ void pacer::pace(std::size_t received, std::size_t room) noexcept {
     if (received > 0) {
         self.stalls.progressed();
         self.idle_rounds = 0;
-        (std::exchange(self.helps, false) ? self.seat.helped : self.seat.own).add(received);
+        (std::exchange(self.helps, false) ? self.counts.helped : self.counts.own).add(received);
     }
     const model::poll_result brought{static_cast<std::uint32_t>(received),
                                      static_cast<std::uint32_t>(room)};

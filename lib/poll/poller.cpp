@@ -84,7 +84,7 @@ model::goal goal_of(const poll_options& options, const poll::queue_set& queues) 
             .threads = options.threads,
             .queues = queues.size(),
             .slots = queues.smallest_ring(),
-            .dear_timer = options.policy == poll_policy::adaptive && poll::timer_is_dear(),
+            .costly_timer = options.policy == poll_policy::adaptive && poll::timer_is_costly(),
             .stand_aside = options.stand_aside,
             .hands_over = options.hands_over};
 }
@@ -112,18 +112,18 @@ poller::state::state(const poll_options& chosen, const std::vector<pollable*>& w
                 options.long_sleep.count()},
       crew{goal_of(options, queues)},
       room{queues, options.threads},
-      seats(options.threads) {}
+      by_thread(options.threads) {}
 
-std::uint64_t poller::state::sum_of(stats::counter seat::*count) const noexcept {
+std::uint64_t poller::state::sum_of(stats::counter thread_stats::*count) const noexcept {
     std::uint64_t sum = 0;
-    for (const seat& each : seats) {
+    for (const thread_stats& each : by_thread) {
         sum += (each.*count).get();
     }
     return sum;
 }
 
 poller::state::baseline poller::state::counts() const {
-    return {sum_of(&seat::own) + sum_of(&seat::helped), queues.overflowed(),
+    return {sum_of(&thread_stats::own) + sum_of(&thread_stats::helped), queues.overflowed(),
             poll::throttlings("/")};
 }
 
@@ -136,7 +136,7 @@ std::chrono::microseconds poller::state::longest_wakeup() const noexcept {
 
 poll::power_saving poller::state::power_saving() const {
     poll::power_saving worst;
-    for (const seat& each : seats) {
+    for (const thread_stats& each : by_thread) {
         if (const int cpu = each.cpu.load(ring::relaxed); cpu >= 0) {
             worst.wakes_late |= poll::exit_latency("/", cpu) > longest_wakeup();
             worst.speed = std::min(worst.speed, poll::governed_speed("/", cpu));
@@ -244,10 +244,10 @@ void poller::waited(nanoseconds time, std::size_t packets) noexcept {
 
 poll_status poller::status() const noexcept {
     const poll_options& options = state_->options;
-    poll_status status{.wakeups = state_->sum_of(&state::seat::wakeups),
+    poll_status status{.wakeups = state_->sum_of(&state::thread_stats::wakeups),
                        .paced_by = name_of(options.policy),
-                       .own = state_->sum_of(&state::seat::own),
-                       .helped = state_->sum_of(&state::seat::helped)};
+                       .own = state_->sum_of(&state::thread_stats::own),
+                       .helped = state_->sum_of(&state::thread_stats::helped)};
     switch (options.policy) {
         case poll_policy::adaptive:
             status.load = state_->crew.plans.load();

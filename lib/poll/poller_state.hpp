@@ -21,15 +21,15 @@ struct [[gnu::visibility("hidden")]] poller::state {
     state(const poll_options& chosen, const std::vector<pollable*>& watched);
 
     /// What belongs to one index, and outlasts the pacers that have it.
-    struct alignas(ring::cache_line) seat {
-        std::atomic<unsigned> pacers{0};  // [seat] orders the counts of one pacer and the next.
+    struct alignas(ring::cache_line) thread_stats {
+        std::atomic<unsigned> pacers{0};  // [pacers] orders the counts of one pacer and the next.
         std::atomic<int> cpu{-1};         // Where the latest began. Relaxed: for a diagnosis.
         stats::counter own;
         stats::counter helped;
         stats::counter wakeups;
     };
 
-    [[nodiscard]] std::uint64_t sum_of(stats::counter seat::*count) const noexcept;
+    [[nodiscard]] std::uint64_t sum_of(stats::counter thread_stats::*count) const noexcept;
     [[nodiscard]] std::chrono::microseconds longest_wakeup() const noexcept;
     [[nodiscard]] poll::power_saving power_saving() const;
     [[nodiscard]] std::string why_lost();
@@ -41,7 +41,7 @@ struct [[gnu::visibility("hidden")]] poller::state {
     model::crew<> crew;
     alignas(ring::cache_line) poll::waiting_room room;
     alignas(ring::cache_line) poll::onward_wait onward;
-    std::vector<seat> seats;              // By index.
+    std::vector<thread_stats> by_thread;  // By index.
     std::shared_ptr<const void> listing;  // In telemetry.
     std::shared_ptr<const void> steering;
 

@@ -49,9 +49,9 @@ bool measure_timer() noexcept {
 
 }  // namespace
 
-bool timer_is_dear() noexcept {
-    static const bool dear = measure_timer();
-    return dear;
+bool timer_is_costly() noexcept {
+    static const bool costly = measure_timer();
+    return costly;
 }
 
 timers_ahead::timers_ahead() noexcept : timers_{make_timer(), make_timer()} {}

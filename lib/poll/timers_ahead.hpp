@@ -17,7 +17,7 @@ namespace tutti::poll {
 
 /// Whether a write to this machine's timer costs clearly more than the system call that saves one.
 /// The first call times both, in under a millisecond.
-bool timer_is_dear() noexcept;
+bool timer_is_costly() noexcept;
 
 /// For one thread. If descriptors run out, its sleeps only cost what they otherwise would.
 class timers_ahead {

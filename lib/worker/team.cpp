@@ -98,7 +98,7 @@ team::state::state(const team_options& given)
 }
 
 team_member& team::state::join(std::optional<unsigned> index) {
-    const std::lock_guard held{roster};
+    const std::lock_guard held{membership};
     const auto found = std::ranges::find_if(members, [&](const team_member& each) {
         return !each.present && each.index == index.value_or(each.index);
     });
@@ -112,7 +112,7 @@ team_member& team::state::join(std::optional<unsigned> index) {
 }
 
 void team::state::leave(team_member& member) noexcept {
-    const std::lock_guard held{roster};
+    const std::lock_guard held{membership};
     member.present = false;
     if (intake.shards && std::ranges::none_of(members, &team_member::present)) {
         intake.shards->discard();

@@ -23,7 +23,7 @@ struct team_member {
     stats::counter received;
     stats::counter helped;
     const unsigned index;
-    bool present = false;  // Under the team's `roster`.
+    bool present = false;  // Under the team's `membership`.
 
     /// When another thread woke it for its pinned shard, or 0 once it has come. Relaxed, and pairs
     /// with nothing: it is only a measurement.
@@ -45,7 +45,7 @@ struct [[gnu::visibility("hidden")]] team::state {
     tutti::poller poller;
     std::deque<ordered_exit> exits;  // One for each source, if the team is ordered.
     std::deque<team_member> members;
-    std::mutex roster;
+    std::mutex membership;
 
     /// Relaxed, and pairs with nothing: it carries no data, and the poller does the waking.
     alignas(128) std::atomic<bool> stopping{false};

@@ -63,7 +63,7 @@ public:
     void woke(std::int64_t now, sleeper::vacation ended, queue_depth depth) noexcept {
         looked_at_ = ended.asked > 0 ? looked_at_ : now;
         if (ended.asked == 0) {  // It was woken for these packets, so they have only just come.
-            last_poll_after_ = std::max(last_poll_after_, now - tuning::last_look);
+            last_poll_after_ = std::max(last_poll_after_, now - tuning::longest_linger);
         }
         add_backlog(now, depth.packets);
         // A thread that had spun would have been spared a late wake-up, so that counts as a burst.
@@ -73,7 +73,7 @@ public:
             seen.asked = ended.asked;
             seen.slept = ended.slept;
             // The thread may have been preempted after its last poll, while packets gathered.
-            seen.gathered = depth.fill / static_cast<double>(now - last_poll_after_);
+            seen.fill_rate = depth.fill / static_cast<double>(now - last_poll_after_);
             sightings_ += (sighted_ = depth.packets > 0) ? 1 : 0;
             seen.counted |=
                 depth.fill > tuning::usual_burst || sightings_ >= tuning::sure_sightings;
@@ -95,7 +95,7 @@ public:
     /// Returns whether the drain found a packet.
     bool drained(std::int64_t now, const plan& followed, std::uint32_t longest_run) noexcept {
         // Where a device cannot count, a whole run of full polls may have waited at once.
-        note_depth(now, followed.blind && !seen.counted ? longest_run : 0, 2);
+        note_depth(now, followed.uncounted && !seen.counted ? longest_run : 0, 2);
         add_backlog(now, 0);
         sightings_ = std::exchange(sighted_, false) || last_packet_ == began_ ? sightings_ : 0;
         seen.draining = false;
@@ -150,7 +150,7 @@ private:
     void note_depth(std::int64_t now, std::uint32_t packets, double doubt) noexcept {
         if (woke_late_ ||
             doubt * packets * packet_cost_ > static_cast<double>(now - last_poll_after_)) {
-            seen.outrun = std::max(seen.outrun, packets);
+            seen.burst_backlog = std::max(seen.burst_backlog, packets);
         }
     }
 

@@ -32,8 +32,8 @@ struct crew {
 /// Something that is kept up for longer each time that it is needed again soon after it ended.
 struct persistence {
     void needed(std::int64_t now, const plan& wanted) noexcept {
-        length = now - ended < wanted.soon
-                     ? std::min(4 * length + wanted.soon, tuning::longest_stay)
+        length = now - ended < wanted.recall_window
+                     ? std::min(4 * length + wanted.recall_window, tuning::longest_stay)
                      : 0;
         until = now + length;
     }
@@ -122,7 +122,7 @@ public:
             (now < stay_.until && !idle)) {
             return;
         }
-        stay_.until = now + wanted.soon;
+        stay_.until = now + wanted.recall_window;
         const double load = (work - std::exchange(work_, work)) /
                             static_cast<double>(now - std::exchange(work_at_, now) + 1);
         const unsigned keep = idle ? 1 : wanted.awake;

@@ -32,7 +32,7 @@ public:
         const double work = std::max(wanted.ask_above, tuning::least_ask * cheapness * cheapness);
         const double packets = std::clamp<double>(work / packet_cost, 1, wanted.alarm);
         most_alone_ = others_ > 0 ? static_cast<std::uint32_t>(packets) : whole_burst;
-        run_to_ask_ = wanted.blind ? most_alone_ * runs_in_backlog(wanted) : UINT64_MAX;
+        run_to_ask_ = wanted.uncounted ? most_alone_ * runs_in_backlog(wanted) : UINT64_MAX;
     }
 
     /// The largest claim from a queue that does not ask.
@@ -84,7 +84,7 @@ public:
         // Packets gather in a queue for as long as the thread serves any other, too.
         std::uint64_t runs = 0;
         for (const own_queue& own : queues) {
-            runs += wanted.blind ? own.run : 0;
+            runs += wanted.uncounted ? own.run : 0;
         }
         queue_depth all;
         double kept = 0;  // The work on the queues that stay with this thread.
@@ -95,7 +95,7 @@ public:
             const double work = std::max<double>(depth.packets, guess) * packet_cost;
             const double alarm = std::max<double>(depth.fill, guess) / wanted.alarm;
             // A full burst is all the warning that a device with no count gives.
-            const bool unknown = wanted.blind && own.run >= tuning::usual_burst;
+            const bool unknown = wanted.uncounted && own.run >= tuning::usual_burst;
             const std::uint32_t before = std::exchange(own.depth, depth.packets);
             const bool grows =
                 before > 0 && work - before * packet_cost > tuning::check_period / 4.0;
@@ -121,10 +121,10 @@ public:
             cost_alone_ =
                 helpers_ == 0 ? std::lerp(cost_alone_, pace, 0.25) : std::min(cost_alone_, pace);
         }
-        // Contention can make a cheap packet look several times dearer, but only up to a point.
-        const bool may_be_cheap = packet_cost < tuning::dearest_claim / 4;
+        // Contention can make a cheap packet look several times costlier, but only up to a point.
+        const bool may_be_cheap = packet_cost < tuning::costliest_claim / 4;
         cost_alone_ = may_be_cheap ? std::min(cost_alone_, packet_cost) : packet_cost;
-        const double sure = tuning::usual_burst * cost_alone_ / tuning::dearest_claim;
+        const double sure = tuning::usual_burst * cost_alone_ / tuning::costliest_claim;
         const bool doubtful = crew_.aim.stand_aside && (may_be_cheap || sure < others_);
         const double hoped = sure < 1 && !has_tried_ ? tuning::helpers_at_first : paying_;
         const double allowed = doubtful ? std::min(std::max(hoped, sure), others_ + 0.9) : others_;
@@ -163,7 +163,7 @@ private:
     /// Where a device cannot count, the length of a run stands in for its backlog. A run that
     /// follows a sleep is several times the backlog that it began with.
     static std::uint64_t runs_in_backlog(const plan& wanted) noexcept {
-        return wanted.spin ? 1 : tuning::blind_run;
+        return wanted.spin ? 1 : tuning::run_per_backlog;
     }
 
     void set_ask(own_queue& own, bool asks) noexcept {
@@ -218,8 +218,8 @@ private:
     unsigned helpers_ = others_;     // That this thread's asks name.
     double paying_ = others_ + 0.9;  // Helpers, by the trials.
     bool has_tried_ = false;
-    double cost_alone_ = tuning::dearest_claim;  // Of a packet.
-    double pace_with_help_ = 0;                  // During a trial.
+    double cost_alone_ = tuning::costliest_claim;  // Of a packet.
+    double pace_with_help_ = 0;                    // During a trial.
 };
 
 }  // namespace tutti::model

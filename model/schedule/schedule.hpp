@@ -182,7 +182,7 @@ private:
     /// A shared queue looks empty while another thread is inside its PMD, so its owner makes sure.
     /// A helper stays until the ask is withdrawn, and beyond that if it may be only for a trial.
     bool lingers(policy_host auto& host, std::int64_t now) noexcept {
-        if (shared_ == none || now - meter_.last_packet() > tuning::last_look) {
+        if (shared_ == none || now - meter_.last_packet() > tuning::longest_linger) {
             return false;
         }
         if (!helped_ || crew_.aim.rule == sleep_rule::fixed || plan_.all_poll) {
@@ -193,7 +193,7 @@ private:
 
     step rest(std::int64_t now) noexcept {
         if (!duty_.is_on()) {
-            return sleeper_.watch(now, plan_);
+            return sleeper_.sleep_as_backup(now, plan_);
         }
         const step chosen = sleeper_.sleep(now, plan_, duty_.owns_all());
         if (chosen.what == step::kind::pause) {

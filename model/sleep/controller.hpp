@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Observations in, a plan and a verdict out.
+// The feedback loop of the adaptive policy. The estimator turns the threads' observations into
+// estimates, make_plan() turns those into a plan, and the judge says how well the plans have done.
 #pragma once
 
 #include "model/sleep/verdict.hpp"
@@ -30,7 +31,8 @@ public:
         replan();
     }
 
-    /// The verdict goes on, since the user's target is the same.
+    /// Changes how much of the user's target the plan may spend, and the time allowed for waking
+    /// from a block. The verdict is not reset, since the user's target is the same.
     void adjust(double target, double wakeup) noexcept {
         goal_.target = target;
         goal_.wakeup = wakeup;

@@ -13,7 +13,8 @@ std::optional<window> estimator::observe(const observation& seen, const goal& ai
                                          const plan& followed) noexcept {
     add(seen, followed);
     if (seen.packets > 0) {
-        known_.outrun = std::max<double>(known_.outrun, std::min(seen.outrun, aim.slots));
+        known_.burst_backlog =
+            std::max<double>(known_.burst_backlog, std::min(seen.burst_backlog, aim.slots));
     }
     if (!complete(seen, followed)) {
         return std::nullopt;
@@ -23,7 +24,7 @@ std::optional<window> estimator::observe(const observation& seen, const goal& ai
     learn_traffic(aim, followed);
     learn_delay(aim, followed);
     learn_idleness(followed);
-    return std::exchange(window_, {.ragged = window_.stalls > 0});
+    return std::exchange(window_, {.uneven = window_.stalls > 0});
 }
 
 void estimator::add(const observation& seen, const plan& followed) noexcept {
@@ -32,7 +33,7 @@ void estimator::add(const observation& seen, const plan& followed) noexcept {
     last_seen_ = std::max(last_seen_, seen.now);
     known_.can_block = seen.can_block;
     if (seen.counted && !std::exchange(known_.backlog_known, true)) {
-        known_.outrun = 0;  // It was only a guess.
+        known_.burst_backlog = 0;  // Until now it was guessed from runs of full polls.
     }
     window_.length += elapsed;
     window_.backlog_area += seen.backlog_area;
@@ -50,7 +51,7 @@ void estimator::add(const observation& seen, const plan& followed) noexcept {
     }
     if (seen.asked > 0) {
         add_vacation(seen);
-        known_.peak_rate = std::max(known_.peak_rate, followed.spin ? 0 : seen.gathered);
+        known_.peak_rate = std::max(known_.peak_rate, followed.spin ? 0 : seen.fill_rate);
     }
 }
 
@@ -79,7 +80,7 @@ bool estimator::complete(const observation& seen, const plan& followed) const no
 }
 
 void estimator::learn_wakeups() noexcept {
-    // A stall that held up no packet is no reason for the backups to watch more closely.
+    // A stall that held up no packet is no reason for the backups to wake more often.
     const double harmful = window_.packets > 0 ? window_.stalls : 0;
     known_.stalls = known_.stalls * fade(window_.length, stall_half_life) + harmful;
     const double count = window_.vacations - window_.stalls;
@@ -97,10 +98,11 @@ void estimator::learn_traffic(const goal& aim, const plan& followed) noexcept {
     const double rate = window_.packets / window_.length;
     known_.rate = rate_.add(rate, 0);
     known_.load = load_.add(window_.busy / window_.length, 0.25);
-    // Without backlogs, this window's rate is the only sign of a peak, and it may be one queue's.
+    // If the devices cannot count, this window's rate is the only sign of a peak, and all of it may
+    // have been on one queue.
     const double one_queue = known_.backlog_known ? known_.rate / aim.queues : rate;
     known_.peak_rate = std::max(known_.peak_rate * fade(window_.length, peak_half_life), one_queue);
-    known_.outrun *= fade(window_.length, peak_half_life);
+    known_.burst_backlog *= fade(window_.length, peak_half_life);
     known_.slow_start =
         followed.block ? first_sleep : std::min(2 * known_.slow_start, 1e3 * second);
 }
@@ -121,12 +123,13 @@ void estimator::learn_delay(const goal& aim, const plan& followed) noexcept {
     known_.service = window_.packet_cost;
     window_.queueing = queueing(followed);
     known_.handling = handling_.add(window_.handling(), reach);
-    if (followed.block || window_.stalls > 0 || window_.ragged) {
+    if (followed.block || window_.stalls > 0 || window_.uneven) {
         return;  // The backlog did not grow evenly, or grew for a reason that we cannot mend.
     }
     known_.queueing = queueing_.add(window_.queueing, reach);
 }
 
+/// The mean wait in this window, beyond the wait for a vacation to end.
 /// It is negative where a thread that is still awake takes packets during the owner's vacation.
 double estimator::queueing(const plan& followed) const noexcept {
     if (known_.backlog_known) {
@@ -134,8 +137,8 @@ double estimator::queueing(const plan& followed) const noexcept {
         return window_.backlog_area / window_.packets - window_.handling() / 2 -
                (followed.spin ? 0 : window_.vacation_wait());
     }
-    // With no backlog to go by: a drain that is longer than the rest had packets that came
-    // together.
+    // The devices cannot count. A drain that is longer than the others must have had packets that
+    // arrived together, and those waited for each other.
     const double usual = window_.busy / std::max({window_.vacations, window_.drains, 1.0});
     const double clump = window_.drain_squares / std::max(window_.busy, 1.0);
     return std::max(0.0, clump - (followed.block ? 0 : usual) - window_.handling()) / 2;
@@ -153,7 +156,7 @@ void estimator::learn_idleness(const plan& followed) noexcept {
         std::exchange(surging_, window_.surged > 0 || window_.busy > window_.length / 2);
     recent_surges_ = recent_surges_ * kept + (window_.surged > 0 && !was_surging ? 1 : 0);
     known_.recent_rate = std::max(known_.rate, recent_packets_ / recent_time_);
-    // One overload is no pattern.
+    // It takes several surges to make a pattern, since one may be a passing overload.
     known_.mostly_surges = recent_surges_ > 2 && recent_surged_ > recent_packets_ / 2;
     known_.mostly_empty = known_.drains < recent_vacations_ / 2;
 

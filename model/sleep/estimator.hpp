@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// From counts and timings to estimates. It reads no clock and touches no queue. All times are
-// nanoseconds, and rates are for each nanosecond.
+// Estimates the traffic and the machine from the threads' observations. It sums those over a window
+// of a few milliseconds, and updates the estimates when the window closes. It reads no clock and
+// touches no queue. All times are nanoseconds, and rates are packets per nanosecond.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@
 
 namespace tutti::model {
 
-/// The share of a memory that is left after `time`.
+/// The weight that a sample still has after `time`.
 inline double fade(double time, double half_life) noexcept {
     return std::exp2(-time / half_life);
 }
@@ -21,25 +22,25 @@ inline double fade(double time, double half_life) noexcept {
 struct estimates {
     double age = 0;  ///< The time observed so far.
 
-    double lateness = 8'000;  ///< Of a wake-up. Until measured: usual with a timer slack of 1 ns.
-    double jitter = 2'000;    ///< Its standard deviation.
-    double stalls = 0;        ///< Recent wake-ups that held packets up for far longer.
+    /// How much later than asked a sleep ends. The first guess is usual with a timer slack of 1 ns.
+    double lateness = 8'000;
+    double jitter = 2'000;  ///< The standard deviation of the lateness.
+    double stalls = 0;      ///< The number of recent wake-ups that held packets up for far longer.
 
-    double service = 0;   ///< For each packet.
-    double handling = 0;  ///< From a packet's claim to the end of its batch.
-    double queueing = 0;  ///< The wait beyond what vacations explain.
-    double load = 0;      ///< In threads.
+    double service = 0;   ///< The work for one packet.
+    double handling = 0;  ///< The time from a packet's claim to the end of its batch.
+    double queueing = 0;  ///< The part of a packet's wait that vacations do not explain.
+    double load = 0;      ///< The mean number of threads that are busy.
 
-    double rate = 0;               ///< Of the last few windows.
-    double recent_rate = 0;        ///< At least that, and it remembers bursts across their pauses.
-    double peak_rate = 0;          ///< On one queue.
-    double outrun = 0;             ///< As in observation, of late.
-    double least_cost = INFINITY;  ///< Of a packet, ever.
-    unsigned warm_drains = 0;      ///< Those that were long enough to show it.
-    double slow_start =
-        tuning::first_sleep;  ///< The longest sleep that the traffic has been seen for.
-    double silence = 0;       ///< Since the last packet.
-    double drains = 0;        ///< Recent ones that found a packet.
+    double rate = 0;               ///< The arrival rate over the last few windows.
+    double recent_rate = 0;        ///< At least `rate`. It remembers bursts across their pauses.
+    double peak_rate = 0;          ///< The highest recent rate on any one queue.
+    double burst_backlog = 0;      ///< The highest recent observation::burst_backlog.
+    double least_cost = INFINITY;  ///< The least work for one packet that any drain has shown.
+    unsigned warm_drains = 0;      ///< Drains that were long enough to show the true cost.
+    double slow_start = tuning::first_sleep;  ///< A limit on sleeps, which doubles every window.
+    double silence = 0;                       ///< The time since the last packet.
+    double drains = 0;                        ///< The number of recent drains that found a packet.
     double drains_per_second = 0;
     double drains_per_beat = 1;
     bool mostly_surges = false;  ///< Most recent packets came in bursts that outran a thread.
@@ -51,7 +52,7 @@ struct estimates {
 
 /// Sums over the observations between two plans.
 struct window {
-    /// From a packet's claim to the end of its batch. It needs a packet.
+    /// The mean time from a packet's claim to the end of its batch. The window must have packets.
     [[nodiscard]] double handling() const noexcept {
         return busy / packets * batch_squares / packets;
     }
@@ -77,12 +78,12 @@ struct window {
     double late_squares = 0;
     double stalls = 0;
     double queueing = 0;  ///< The mean wait beyond that for a wake-up. Set as the window closes.
-    bool ragged = true;   ///< It may hold packets from before its start, or from a stall.
+    bool uneven = true;   ///< It may hold packets from before its start, or from a stall.
 };
 
 class estimator {
 public:
-    /// `followed` is the plan under which it was seen. Returns the window, if this has closed one.
+    /// `followed` is the plan that the thread was following. Returns the window if it has closed.
     std::optional<window> observe(const observation& seen, const goal& aim,
                                   const plan& followed) noexcept;
 

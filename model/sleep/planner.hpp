@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The controller sits behind a try-lock. A thread that misses it keeps its counts for later and
-// goes on with its last copy of the plan, so a stalled holder holds up only the estimates.
+// Shares one controller among the threads, behind a try-lock. A thread that does not get the lock
+// keeps its counts for later and goes on with its last copy of the plan. So a thread that stalls
+// with the lock holds up only the estimates.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +13,7 @@
 
 namespace tutti::model {
 
-/// The atomics are relaxed and pair with nothing: each is a value alone.
+/// The atomics are relaxed and pair with nothing: none of them publishes other data.
 template <class Sync = ring::native_sync>
 class planner {
 public:
@@ -90,7 +91,7 @@ private:
     const bool adaptive_;
     ring::try_lock<Sync> lock_;
     controller controller_;       // Under the lock.
-    double followed_;             // The target that it has. Likewise.
+    double followed_;             // Under the lock: the user's target, as last seen.
     std::atomic<double> target_;  // This and the next three are written by any thread.
     std::atomic<double> deducted_{0};
     std::atomic<double> wakeup_{0};

@@ -17,6 +17,8 @@
 namespace tutti::model {
 
 inline constexpr std::uint32_t whole_burst = UINT32_MAX;
+
+/// Given to woke() in place of the deadline, when a packet or another thread has ended the sleep.
 inline constexpr std::int64_t roused = 0;
 
 struct step {
@@ -43,8 +45,8 @@ struct poll_result {
 };
 
 struct queue_depth {
-    std::uint32_t packets = 0;  ///< That wait, or 0 if unknown.
-    std::uint32_t fill = 0;     ///< The same, as if the ring had goal::slots slots.
+    std::uint32_t packets = 0;  ///< Packets that are waiting, or 0 if unknown.
+    std::uint32_t fill = 0;     ///< The same, scaled to a ring of goal::slots slots.
 };
 
 /// All that a policy can learn of the world, or do to it.
@@ -54,7 +56,7 @@ concept policy_host = requires(H& host, unsigned index) {
     { host.depth(index) } -> std::same_as<queue_depth>;
     { host.has_more(index) } -> std::same_as<bool>;  // As pollable::has_more().
     { host.can_block() } -> std::same_as<bool>;
-    host.wake(index);  // That thread.
+    host.wake(index);  // Ends the sleep of the thread with that index.
 };
 
 }  // namespace tutti::model

@@ -21,7 +21,7 @@ public:
     sleeper(const goal& aim, unsigned thread) noexcept
         : aim_{aim}, thread_{thread}, random_{thread + 1} {}
 
-    /// For a thread on duty. A block watches every queue, so it is for one that owns them all.
+    /// For a thread on duty. A block waits on every queue, so only the owner of them all blocks.
     step sleep(std::int64_t now, const plan& wanted, bool owns_all) noexcept {
         const std::optional<std::int64_t> chosen = ahead_.take(now, wanted);
         // A descriptor that signals without packets, as on a dead link, must not make us spin.
@@ -39,16 +39,16 @@ public:
         probe_gap_ = tuning::first_probe;
         const std::int64_t until =
             chosen.value_or(now + std::llround(wanted.sleep * (1 + dither * draw())));
-        if (aim_.dear_timer) {
+        if (aim_.costly_timer) {
             ahead_.choose(until, wanted.sleep, draw());
         }
         return {.what = step::kind::sleep, .until = until, .then = ahead_.announced()};
     }
 
-    /// For a backup. They look in turn, two to a watch, and a thread on duty leaves its turn
-    /// unused.
-    [[nodiscard]] step watch(std::int64_t now, const plan& wanted) const noexcept {
-        const std::int64_t pitch = wanted.watch / 2;
+    /// Backups wake in turn to check the leases. Two turns fall in each backup period, because a
+    /// thread that is on duty leaves its turn unused.
+    [[nodiscard]] step sleep_as_backup(std::int64_t now, const plan& wanted) const noexcept {
+        const std::int64_t pitch = wanted.backup_period / 2;
         const std::int64_t round = pitch * aim_.threads;
         return step::sleep(now + round - (now + pitch * thread_) % round);
     }
@@ -63,7 +63,7 @@ public:
     void found_packets() noexcept { false_alarm_ = false; }
 
 private:
-    /// Evenly from -1 to 1.
+    /// A uniform random number between -1 and 1.
     double draw() noexcept { return 2.0 * random_() / std::minstd_rand::max() - 1; }
 
     /// Now and then a spinner sleeps, to learn whether the machine still wakes it as late.
@@ -80,7 +80,7 @@ private:
     const unsigned thread_;
     std::minstd_rand random_;
     wakeup_ahead ahead_;
-    std::int64_t began_ = 0;  // This vacation.
+    std::int64_t began_ = 0;  // When the current vacation began.
     std::int64_t probed_at_ = 0;
     std::int64_t probe_gap_ = tuning::first_probe;
     bool blocked_ = false;

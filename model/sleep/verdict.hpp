@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// How the policy has fared, by its own estimates. Every packet has one vote, so a busy second
-// outweighs an idle minute.
+// Judges from the policy's own estimates whether the target is being met, and if not, why. Every
+// packet has one vote, so a busy second outweighs an idle minute.
 #pragma once
 
 #include <algorithm>
@@ -33,7 +33,7 @@ public:
              const plan& followed) noexcept {
         const bool unbroken = closed.packets > 0 && closed.drains + closed.vacations == 0;
         const sleep_limit limit = unbroken ? sleep_limit::load : followed.limit;
-        watch_spinning(limit, closed.length);
+        note_spinning(limit, closed.length);
         guarded_for_ = limit == sleep_limit::ring_guard ? guarded_for_ + closed.length : 0;
 
         const double kept = fade(closed.length, tuning::verdict_half_life);
@@ -59,7 +59,7 @@ public:
     }
 
 private:
-    void watch_spinning(sleep_limit limit, double length) noexcept {
+    void note_spinning(sleep_limit limit, double length) noexcept {
         const bool spins = limit == sleep_limit::spinning;
         contrary_ = spins == out_of_reach_ ? 0 : contrary_ + length;
         if (contrary_ >= (spins ? tuning::sure_after : tuning::longest_pause)) {
@@ -83,7 +83,7 @@ private:
         const delay cause = limit == sleep_limit::load                     ? delay::load
                             : closed.stalls > 0 || beyond < aim.target / 4 ? delay::wakeups
                                                                            : delay::work;
-        // What a long stall kept from arriving was late too.
+        // Packets that a long stall kept out of this window were late too.
         late_[static_cast<int>(cause)] +=
             share * std::max(closed.packets, known.rate * closed.length);
         on_time_ += (1 - share) * closed.packets;
@@ -94,7 +94,7 @@ private:
     double on_time_ = 0;
     bool out_of_reach_ = false;
     double guarded_for_ = 0;
-    double contrary_ = 0;  // For how long the plan has said otherwise.
+    double contrary_ = 0;  // For how long the plan has disagreed with out_of_reach_.
 };
 
 }  // namespace tutti::model

@@ -26,7 +26,8 @@ public:
         chosen_ = wakeup + std::llround(turnaround_ + sleep * (1 + own_dither * draw));
     }
 
-    /// The choice, or 0 while so many are dropped that their timers would cost more than they save.
+    /// The chosen time, for which a timer should be set now. It is 0 while most choices turn out
+    /// wrong, because their timers would then cost more than they save.
     [[nodiscard]] std::int64_t announced() const noexcept {
         return kept_ > worthwhile ? chosen_ : 0;
     }
@@ -37,7 +38,8 @@ public:
             return std::nullopt;
         }
         const std::int64_t left = chosen_ - now;
-        // It also clips the samples, so that one stall does not spoil the next guesses.
+        // How far off a guess may be. Samples are clipped to it too, so that one stall does not
+        // spoil the next guesses.
         const double reach = wanted.vacation / 2.0;
         const bool suits = std::abs(left - wanted.sleep) <= reach &&
                            left >= tuning::shortest_sleep && left <= wanted.longest;

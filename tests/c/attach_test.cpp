@@ -70,7 +70,7 @@ TEST(rounds, a_queue_that_is_polled_no_more_is_first_not_awaited_and_then_forgot
     loop known;
     sleeps(known, "aB");
     known.take_change();
-    EXPECT_EQ(sleeps(known, std::string(loop::patience, 'a')).find('.'), std::string::npos);
+    EXPECT_EQ(sleeps(known, std::string(loop::longest_gap, 'a')).find('.'), std::string::npos);
     EXPECT_TRUE(sleeps(known, std::string(8, 'a')).ends_with("a.a."));
     EXPECT_FALSE(known.take_change());
     sleeps(known, std::string(loop::memory, 'a'));

@@ -135,8 +135,8 @@ def test_linux_hosts_ping_through_it(fwd, network, tmp_path):
         fwd.path, *options, "--mode", "l3", "--routes", tmp_path / "routes", "--threads", 2,
         "--duration", "60s", "--json", "-", stdout=subprocess.PIPE)
 
-    def ping(ttl, patience):
-        return hosts[0].run("ping", "-c1", "-W", patience, "-t", ttl, "198.18.1.2", check=False)
+    def ping(ttl, timeout):
+        return hosts[0].run("ping", "-c1", "-W", timeout, "-t", ttl, "198.18.1.2", check=False)
 
     wait_until(lambda: "ttl=63" in ping(64, 0.2).stdout, "a reply through the router")
     assert ping(1, 0.1).returncode == 1

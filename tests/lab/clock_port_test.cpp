@@ -22,14 +22,14 @@
 namespace tutti::lab {
 namespace {
 
-constexpr int patience_ms = 30'000;
+constexpr int timeout_ms = 30'000;
 
 void on_nic(const std::string& abilities, const std::function<void()>& body) {
     const auto child = [&] {
         const std::string traffic = "rate=1M gaps=even duration=1000.5us delay=1ms out=/dev/null ";
         setenv("TUTTI_NIC", (traffic + "quick-start=yes " + abilities).c_str(), 1);
         std::signal(SIGINT, SIG_IGN);
-        alarm(2 * patience_ms / 1000);
+        alarm(2 * timeout_ms / 1000);
         const app::eal eal{{"--no-huge", "--no-telemetry", "--vdev", "net_null0"}, 32U << 20U};
         dup2(STDERR_FILENO, STDOUT_FILENO);
         body();
@@ -184,7 +184,7 @@ TEST(clock_port, interrupts_only_while_enabled_and_only_for_a_packet) {
         EXPECT_EQ(rte_eth_dev_rx_intr_ctl_q(0, 0, RTE_EPOLL_PER_THREAD, RTE_INTR_EVENT_ADD, &conf),
                   0);
         EXPECT_EQ(rte_eth_dev_rx_intr_enable(0, 0), 0);
-        EXPECT_EQ(rte_epoll_wait(RTE_EPOLL_PER_THREAD, &event, 1, patience_ms), 1);
+        EXPECT_EQ(rte_epoll_wait(RTE_EPOLL_PER_THREAD, &event, 1, timeout_ms), 1);
         EXPECT_EQ(event.epdata.data, &conf);
 
         receive(0, 64);

@@ -153,7 +153,7 @@ TEST(adaptive, is_near_the_floor_and_cheaper_than_metronome) {
 }
 
 /// A virtual machine on which each write to the timer takes 12 us.
-scenario with_dear_timer(scenario setup) {
+scenario with_costly_timer(scenario setup) {
     setup.host.wakeups = {{0, 25 * us, 25 * us, 6 * us}};
     setup.host.timer_saving = 12 * us;
     return setup;
@@ -163,7 +163,7 @@ TEST(adaptive, holds_its_targets_with_timers_set_ahead_and_never_pays_for_them) 
     for (const auto form : {poisson, constant, burst}) {
         for (const double target : {50 * us, 500 * us}) {
             for (const double rate : {10e3, 1e6, 0.6 * capacity}) {
-                scenario setup = with_dear_timer(two_threads(rate, target, form));
+                scenario setup = with_costly_timer(two_threads(rate, target, form));
                 const outcome ahead = expect_on_target(setup, form == burst ? 0.5 : 0.9);
                 setup.host.timer_saving = 0;
                 // The two draw different dithers, which moves a bursty run by up to 3%.
@@ -171,13 +171,13 @@ TEST(adaptive, holds_its_targets_with_timers_set_ahead_and_never_pays_for_them) 
             }
         }
     }
-    scenario tail = with_dear_timer(two_threads(100e3, 200 * us));
+    scenario tail = with_costly_timer(two_threads(100e3, 200 * us));
     tail.aim.p99 = true;
     expect_on_target(tail);
 }
 
 TEST(adaptive, sets_most_timers_ahead_under_light_load) {
-    scenario setup = with_dear_timer(two_threads(100e3, 50 * us));
+    scenario setup = with_costly_timer(two_threads(100e3, 50 * us));
     const outcome ahead = simulate(setup);
     setup.host.timer_saving = 0;
     EXPECT_LT(ahead.cpu_cores, 0.68 * simulate(setup).cpu_cores);
@@ -316,7 +316,7 @@ TEST(adaptive, stops_waking_when_idle_and_starts_again) {
 }
 
 TEST(adaptive, blocks_on_a_silent_link_even_where_a_cold_wakeup_would_miss_the_target) {
-    scenario setup = with_dear_timer(two_threads(0, 50 * us));
+    scenario setup = with_costly_timer(two_threads(0, 50 * us));
     setup.has_interrupt = true;
     setup.offered.phases = {{0, 2}};
     EXPECT_LT(simulate(setup).cpu_cores, 0.003);

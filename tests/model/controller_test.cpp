@@ -33,7 +33,7 @@ struct rig {
                          .backlog_area = std::floor(gathered) * cycle / 2,
                          .asked = asked,
                          .slept = asked + late,
-                         .gathered = std::floor(gathered) / (asked + late),
+                         .fill_rate = std::floor(gathered) / (asked + late),
                          .drains = packets > 0 ? 1U : 0U,
                          .counted = gathered >= 1,
                          .can_block = can_block});
@@ -76,13 +76,13 @@ TEST(controller, is_unmoved_by_rare_stalls) {
 
 TEST(controller, watches_closely_while_stalls_are_frequent) {
     rig test{{.threads = 2, .slots = 65536}};
-    const std::int64_t relaxed = test.run(50 * ms).watch;
+    const std::int64_t relaxed = test.run(50 * ms).backup_period;
     for (int stalls = 0; stalls < 10; ++stalls) {
         test.beat(2 * ms);
         test.run(2 * ms);
     }
-    EXPECT_LT(test.control.current().watch, relaxed / 8);
-    EXPECT_GT(test.run(500 * ms).watch, relaxed / 2);
+    EXPECT_LT(test.control.current().backup_period, relaxed / 8);
+    EXPECT_GT(test.run(500 * ms).backup_period, relaxed / 2);
 }
 
 TEST(controller, guards_the_ring_before_the_target_and_forgets_a_peak_slowly) {

@@ -187,7 +187,7 @@ TEST(schedule, looks_again_while_another_thread_is_inside_the_pmd) {
         schedule<> turns{all, 0, host.now()};
         for (; !empty_round(turns, host).empty(); host.clock += us) {
         }
-        EXPECT_NEAR(host.clock - 1 * ms, more ? tuning::last_look : 0, 2 * us);
+        EXPECT_NEAR(host.clock - 1 * ms, more ? tuning::longest_linger : 0, 2 * us);
     }
 }
 

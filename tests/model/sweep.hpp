@@ -29,9 +29,9 @@ inline drawn_scenario draw_scenario(std::uint64_t seed) {
     setup.aim.target *= setup.aim.p99 ? 2 : 1;
     setup.shows_backlog = random.below(4) > 0;
     setup.has_interrupt = random.below(3) == 0;
-    const bool dear_timer = random.below(3) == 0;
-    setup.host = {.wakeups = {dear_timer ? wakeup{0, 20e3, 18e3, 5e3} : wakeup{0, 7e3, 7e3, 2e3}},
-                  .timer_saving = dear_timer ? 10e3 : 0,
+    const bool costly_timer = random.below(3) == 0;
+    setup.host = {.wakeups = {costly_timer ? wakeup{0, 20e3, 18e3, 5e3} : wakeup{0, 7e3, 7e3, 2e3}},
+                  .timer_saving = costly_timer ? 10e3 : 0,
                   .poll_cost = one_of({30.0, 100.0}),
                   .packet_cost = 30,
                   .preemptions_per_second = one_of({0.0, 0.0, 5.0}),
@@ -59,7 +59,7 @@ inline drawn_scenario draw_scenario(std::uint64_t seed) {
          << " ns, " << (setup.aim.p99 ? "p99 " : "") << setup.aim.target << " ns, "
          << setup.aim.threads << " threads, " << setup.aim.queues << " queues of "
          << setup.aim.slots << (setup.shows_backlog ? "" : ", no count")
-         << (setup.has_interrupt ? ", interrupt" : "") << (dear_timer ? ", dear timer" : "");
+         << (setup.has_interrupt ? ", interrupt" : "") << (costly_timer ? ", costly timer" : "");
     return {setup, rate * (work + 30) / 1e9, name.str()};
 }
 

@@ -52,13 +52,13 @@ class FarEnd:
         wait_until(lambda: link.connect_ex(str(path)) == 0, "the NIC's wire")
         return cls(link)
 
-    def frame(self, patience: float) -> bytes:
+    def frame(self, timeout: float) -> bytes:
         """Empty if none comes."""
-        return self.link.recv(1 << 16) if select.select([self.link], [], [], patience)[0] else b""
+        return self.link.recv(1 << 16) if select.select([self.link], [], [], timeout)[0] else b""
 
-    def _returned(self, patience: float) -> tuple[int, int] | None:
+    def _returned(self, timeout: float) -> tuple[int, int] | None:
         """The number and size of the next frame of ours."""
-        while frame := self.frame(patience):
+        while frame := self.frame(timeout):
             if frame[42:47] == MARK:
                 return struct.unpack_from("!I", frame, 47)[0], len(frame)
         return None
@@ -67,8 +67,8 @@ class FarEnd:
         self.link.send(numbered(number, size))
         self.sent += 1
 
-    def wait_for_echo(self, patience: float = TIMEOUT) -> None:
-        deadline = time.monotonic() + patience
+    def wait_for_echo(self, timeout: float = TIMEOUT) -> None:
+        deadline = time.monotonic() + timeout
         while self._returned(0.1) is None:
             assert time.monotonic() < deadline, "nothing came back"
             if select.select([], [self.link], [], 0)[1]:  # A NIC that is down may take none.

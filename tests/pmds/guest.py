@@ -16,7 +16,7 @@ from queue import Queue
 
 from far_end import FarEnd
 
-PATIENCE = 60
+BOOT_TIMEOUT = 60
 
 
 class Guest:
@@ -31,7 +31,7 @@ class Guest:
 
     def until(self, start: str) -> str:
         """The rest of the next line that begins so."""
-        while not (line := self._lines.get(timeout=PATIENCE)).startswith(start):
+        while not (line := self._lines.get(timeout=BOOT_TIMEOUT)).startswith(start):
             print(line, flush=True)
             assert not line.startswith("guest: exit"), "the guest ended early"
         return line.removeprefix(start)
@@ -45,7 +45,7 @@ def check(guest: Guest, link: socket.socket, program: str) -> None:
     guest.until("guest: started")
     far = FarEnd(link)
     try:
-        far.wait_for_echo(PATIENCE)
+        far.wait_for_echo(BOOT_TIMEOUT)
         far.exchange(1000, window=20)
         if program == "forwarder":
             time.sleep(1)

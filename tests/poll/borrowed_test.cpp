@@ -162,7 +162,7 @@ TEST(counted_turns, an_idle_loop_gets_256_turns_in_every_max_sleep) {
     }
 }
 
-TEST(counted_turns, slow_turns_and_many_loops_do_not_make_that_dear) {
+TEST(counted_turns, slow_turns_and_many_loops_do_not_make_that_costly) {
     for (const auto& [poll_ns, loops] : {std::pair{1'000, 1}, {40, 16}}) {
         program idle;
         idle.poll_ns = poll_ns;

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-PATIENCE_S = 2
+TIMEOUT_S = 2
 KINDS = ["rx", "tx", "link", "poller", "sequencer", "shard"]
 
 Row = dict[str, Any]
@@ -52,7 +52,7 @@ class Program:
         try:
             with contextlib.ExitStack() as stack:
                 link = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-                link.settimeout(PATIENCE_S)
+                link.settimeout(TIMEOUT_S)
                 # A socket's address is short, and the folder's descriptor keeps it so.
                 folder = os.open(self._path.parent, os.O_PATH)
                 stack.callback(os.close, folder)
@@ -60,7 +60,7 @@ class Program:
                 link.recv(1024)
                 yield link
         except TimeoutError:
-            raise Failed(f"process {self.pid} has not answered in {PATIENCE_S} s; "
+            raise Failed(f"process {self.pid} has not answered in {TIMEOUT_S} s; "
                          "see whether it is stopped") from None
         except (OSError, ValueError):
             raise Failed(f"process {self.pid} has ended, or has ten clients already") from None

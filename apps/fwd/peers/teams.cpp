@@ -44,12 +44,12 @@ public:
 
     /// As in any DPDK program, the threads are the EAL's lcores, if it has enough.
     void launch() override {
-        if (app::eal::lcores() >= seats_.size()) {
-            rte_eal_mp_remote_launch(take_seat, this, CALL_MAIN);
+        if (app::eal::lcores() >= members_.size()) {
+            rte_eal_mp_remote_launch(run_member, this, CALL_MAIN);
             return rte_eal_mp_wait_lcore();
         }
-        std::vector<std::jthread> threads(seats_.size());
-        std::ranges::generate(threads, [this] { return std::jthread{take_seat, this}; });
+        std::vector<std::jthread> threads(members_.size());
+        std::ranges::generate(threads, [this] { return std::jthread{run_member, this}; });
     }
 
     /// Behind a dispatcher, a team ends when it has emptied the closed rings.
@@ -97,7 +97,7 @@ public:
     }
 
     fwd::thread_packets packets_of(unsigned thread) const override {
-        const seat& at = seats_[thread];
+        const member& at = members_[thread];
         return at.in.dispatches ? fwd::thread_packets{}
                                 : fwd::thread_packets::of(*at.in.team, at.index);
     }
@@ -110,8 +110,8 @@ private:
     };
 
     /// One thread's place in a team.
-    struct alignas(128) seat {
-        seat(part& team_part, unsigned worker_index) : in{team_part}, index{worker_index} {}
+    struct alignas(128) member {
+        member(part& team_part, unsigned worker_index) : in{team_part}, index{worker_index} {}
 
         part& in;
         const unsigned index;
@@ -183,7 +183,7 @@ private:
         }
         to.team = std::make_unique<team>(options);
         for (unsigned index = 0; index < options.threads; ++index) {
-            seats_.emplace_back(to, index);
+            members_.emplace_back(to, index);
         }
         return *to.team;
     }
@@ -202,22 +202,22 @@ private:
     void narrow_destinations(team_options& options) const {
         for (destination& to : options.destinations) {
             if (to.exclusive || (options.threads == 1 && !to.queues.empty())) {
-                to.queues = to.queues.subspan(seats_.size() % to.queues.size(), options.threads);
+                to.queues = to.queues.subspan(members_.size() % to.queues.size(), options.threads);
             }
         }
     }
 
-    static int take_seat(void* argument) {
+    static int run_member(void* argument) {
         teams& self = *static_cast<teams*>(argument);
-        if (const unsigned thread = self.seated_.fetch_add(1, relaxed);
-            thread < self.seats_.size()) {
+        if (const unsigned thread = self.started_.fetch_add(1, relaxed);
+            thread < self.members_.size()) {
             self.run_.take_place(thread);
-            self.work(self.seats_[thread], thread);
+            self.work(self.members_[thread], thread);
         }
         return 0;
     }
 
-    void work(seat& at, unsigned thread) {
+    void work(member& at, unsigned thread) {
         if (!at.in.dispatches) {
             return serve(at, thread, run_.handler_for(at.in.sources, thread));
         }
@@ -227,7 +227,7 @@ private:
     }
 
     template <class Handler>
-    void serve(seat& at, unsigned thread, Handler handle) {
+    void serve(member& at, unsigned thread, Handler handle) {
         worker self{*at.in.team, at.index};
         if (!wanted_.ramp) {
             return run_.serve(self, thread, handle);
@@ -249,7 +249,7 @@ private:
 
     poll_status ramp_status() const {
         poll_status ramp{.paced_by = "ramp"};
-        for (const seat& each : seats_) {
+        for (const member& each : members_) {
             ramp.wakeups += each.ramp_wakeups.load(relaxed);
         }
         return ramp;
@@ -260,8 +260,8 @@ private:
     std::deque<dispatcher> dispatchers_;
     std::deque<rx_queue> locked_;
     std::deque<part> parts_;
-    std::deque<seat> seats_;           // By thread.
-    std::atomic<unsigned> seated_{0};  // Relaxed, and pairs with nothing: it only deals numbers.
+    std::deque<member> members_;        // By thread.
+    std::atomic<unsigned> started_{0};  // Relaxed, and pairs with nothing: it only deals numbers.
 };
 
 }  // namespace

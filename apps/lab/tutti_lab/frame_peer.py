@@ -22,7 +22,7 @@ ETHERTYPE = 0x88B5  # For local experiments.
 HEADER = bytes.fromhex("020000000002 020000000001 88b5")
 CLONE_NEWNET, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 0x40000000, 33, 35
 WINDOW_NS = 10_000_000
-PATIENCE_S = 30
+TIMEOUT_S = 30
 
 
 def socket_in(namespace: str, protocol: int) -> socket.socket:
@@ -79,10 +79,10 @@ def main() -> None:
         back.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 29)
     except PermissionError:
         sys.exit("holding a trial's frames takes a receive buffer that only root may have")
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not list(arrivals(back)):
         if time.monotonic() > deadline:
-            sys.exit(f"no frame got through in {PATIENCE_S} s")
+            sys.exit(f"no frame got through in {TIMEOUT_S} s")
         send(out)
     print("through", flush=True)
     for line in sys.stdin:

@@ -14,7 +14,7 @@ from typing import IO
 
 from .errors import Failed
 
-PATIENCE_S = 60  # Beyond a trial's own length, before a program counts as stuck.
+TIMEOUT_S = 60  # Beyond a trial's own length, before a program counts as stuck.
 
 
 def find(name: str, beside: Path) -> str:
@@ -40,7 +40,7 @@ class Child:
     def finish(self, seconds: float = 0) -> bytes:
         """Waits for a clean exit, and returns the rest of its output."""
         try:
-            output, _ = self.process.communicate(timeout=seconds + PATIENCE_S)
+            output, _ = self.process.communicate(timeout=seconds + TIMEOUT_S)
         except subprocess.TimeoutExpired:
             raise Failed(f"`{shown(self.command)}` did not end in time") from None
         if self.process.returncode != 0:
@@ -54,8 +54,8 @@ class Child:
 
     def line(self) -> bytes:
         """Its next line, which must come."""
-        if not select.select([self.stdout], [], [], PATIENCE_S)[0]:
-            raise Failed(f"`{shown(self.command)}` has said nothing for {PATIENCE_S} s")
+        if not select.select([self.stdout], [], [], TIMEOUT_S)[0]:
+            raise Failed(f"`{shown(self.command)}` has said nothing for {TIMEOUT_S} s")
         if line := self.stdout.readline():
             return line
         self.finish()

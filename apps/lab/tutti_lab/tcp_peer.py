@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 PORT = 5201
 FLOWS_AT_ONCE = 4
 CHUNK = 1 << 18
-PATIENCE_S = 10
+TIMEOUT_S = 10
 
 
 def answer(listener: socket.socket) -> None:
@@ -40,7 +40,7 @@ def download(address: str, size: int, buffer: bytearray, seconds: float) -> tupl
     """The bytes that came, and how long they took from the SYN on."""
     start, received = time.perf_counter(), 0
     with socket.socket() as flow:
-        flow.settimeout(PATIENCE_S)
+        flow.settimeout(TIMEOUT_S)
         flow.connect((address, PORT))
         flow.sendall(size.to_bytes(8, "big"))
         while received < size and time.perf_counter() - start < seconds:
@@ -61,7 +61,7 @@ def short(address: str, seconds: float, size: int) -> dict[str, float]:
     def one_after_another(_client: int) -> list[float]:
         buffer, times = bytearray(CHUNK), list[float]()
         while not times or time.monotonic() < deadline:
-            times.append(download(address, size, buffer, PATIENCE_S)[1] * 1e6)
+            times.append(download(address, size, buffer, TIMEOUT_S)[1] * 1e6)
         return times
     with ThreadPoolExecutor(FLOWS_AT_ONCE) as pool:
         times = sorted(sum(pool.map(one_after_another, range(FLOWS_AT_ONCE)), list[float]()))

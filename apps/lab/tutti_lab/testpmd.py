@@ -43,7 +43,7 @@ def stock(lab: Lab, launcher: Sequence[str] = (), lcores: int = 1, port: str = "
 
     def measure() -> Sample:
         with programs.started(["stdbuf", "-oL", *command]) as child:
-            deadline = time.monotonic() + programs.PATIENCE_S
+            deadline = time.monotonic() + programs.TIMEOUT_S
             child.tell("start")
             while rate_since_last(child) == 0 and (port, mode) != (SILENT_PORT, "io"):
                 if time.monotonic() > deadline:

@@ -88,7 +88,7 @@ class Bridge:
     def point(self, contender: str, flow_bytes: int | None = None) -> Point:
         """One endless flow, or short ones of `flow_bytes`."""
         seconds = self._lab.settings.seconds * self._lab.pick(3, 2)
-        fwd = self._lab.command(PORTS, seconds + programs.PATIENCE_S, **CONTENDERS[contender])
+        fwd = self._lab.command(PORTS, seconds + programs.TIMEOUT_S, **CONTENDERS[contender])
         client = ["short" if flow_bytes else "bulk", SERVER, f"{seconds:g}"]
         client += [str(flow_bytes)] if flow_bytes else []
         return self._lab.stage(f"{programs.shown(fwd)}, with tcp_peer.py {' '.join(client)}",

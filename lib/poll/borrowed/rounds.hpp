@@ -22,7 +22,7 @@ class rounds {
 public:
     /// A round does not wait for a queue that was last polled this long ago. It is well above the
     /// weights of any loop that favours a queue, and still only microseconds of spinning.
-    static constexpr std::uint64_t patience = 256;
+    static constexpr std::uint64_t longest_gap = 256;
 
     /// After this long a queue is no longer the loop's: under a second, if the loop sleeps.
     static constexpr std::uint64_t memory = 1U << 17U;
@@ -98,7 +98,7 @@ private:
 
     bool round_ended() const noexcept {
         for (std::size_t at = after(cursor_); at != cursor_; at = after(at)) {
-            if (known_[at].polled <= began_ && age(known_[at]) <= patience + known_.size()) {
+            if (known_[at].polled <= began_ && age(known_[at]) <= longest_gap + known_.size()) {
                 return false;
             }
         }

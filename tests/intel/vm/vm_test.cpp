@@ -24,10 +24,10 @@ using namespace std::chrono_literals;
 using steady = std::chrono::steady_clock;
 
 constexpr std::uint32_t slots = 256;
-constexpr auto patience = 30s;  // Only a failing test waits this long.
+constexpr auto timeout = 30s;  // Only a failing test waits this long.
 
 bool eventually(const std::function<bool()>& condition) {
-    const auto deadline = steady::now() + patience;
+    const auto deadline = steady::now() + timeout;
     while (!condition()) {
         if (steady::now() > deadline) {
             return false;

@@ -17,7 +17,7 @@ Meter = Callable[[], contextlib.AbstractContextManager[Callable[[], float]]]
 def metered(lab: Lab, meter: Meter, what: str, rate: float, given: dict[str, object]) -> Point:
     """How fast a meter runs beside a forwarder with those options, or with none at all."""
     seconds = lab.settings.seconds * 3
-    longest = seconds + programs.PATIENCE_S
+    longest = seconds + programs.TIMEOUT_S
     command = lab.command(lab.source(rate), longest, **given) if given else []
 
     def measure() -> Sample:

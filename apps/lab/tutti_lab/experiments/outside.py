@@ -78,7 +78,7 @@ def wire(lab: Lab) -> Sequence[View]:
                      lambda: programs.started(bridge.inside("middle", *command)), at)
 
     def fwd(**given: object) -> list[str]:
-        return lab.command(veth.PORTS, programs.PATIENCE_S, threads=1, **given)
+        return lab.command(veth.PORTS, programs.TIMEOUT_S, threads=1, **given)
     plain = {"tutti-fwd": point(fwd(poll="busy"), [1000]), "l2fwd": point(l2fwd, [1000])}
     paced = {"tutti-fwd": {t: point(fwd(target=f"{t}us"), [1000]) for t in targets},
              "l2fwd": {t: point([*under_tutti(lab, t), *l2fwd], [1000] if at else rates)
