@@ -6,32 +6,10 @@
 #include <barrier>
 #include <thread>
 
-#include "tests/c/loopback.hpp"
+#include "tests/run/ring_ports.hpp"
 
 namespace tutti::test {
 namespace {
-
-using namespace std::chrono_literals;
-
-/// Polls a queue until it has given `count` packets, or for as long as `most`.
-std::vector<rte_mbuf*> collect(const loopback& port, std::uint16_t queue, std::size_t count,
-                               std::chrono::milliseconds most = 20s) {
-    std::vector<rte_mbuf*> all(count);
-    std::size_t got = 0;
-    for (const auto end = std::chrono::steady_clock::now() + most;
-         got < count && std::chrono::steady_clock::now() < end;) {
-        got += rte_eth_rx_burst(port.id, queue, &all[got], std::min<std::size_t>(count - got, 32));
-    }
-    all.resize(got);
-    return all;
-}
-
-std::size_t take(const loopback& port, std::uint16_t queue, std::size_t count,
-                 std::chrono::milliseconds most = 20s) {
-    std::vector all = collect(port, queue, count, most);
-    free_all(all);
-    return all.size();
-}
 
 /// Gives the queues these pools.
 void set_up_again(const loopback& port, const std::vector<rte_mempool*>& pools,
@@ -95,7 +73,7 @@ TEST_F(real_queues, one_with_a_pool_for_one_thread_is_left_to_its_lcore) {
         port.poll(1);
         port.send(1, 10);
         EXPECT_EQ(take(port, 0, 1, 20ms), 0U) << handler;
-        EXPECT_EQ(port.drain(1), 10U);
+        EXPECT_EQ(take(port, 1, 10), 10U);
         set_up_again(port, {pool.get(), pool.get()});
     }
 }

@@ -37,9 +37,9 @@ TEST_F(views, are_as_many_as_were_asked_for_and_no_more) {
 TEST_F(views, share_one_queue_each_way) {
     port.send(2, 10);
     port.send(1, 10);
-    EXPECT_EQ(port.poll(0, 1), 1U);
+    EXPECT_EQ(take(port, 0, 1), 1U);
     EXPECT_EQ(rte_eth_rx_queue_count(port.id, 2), 19);
-    EXPECT_EQ(port.drain(1), 19U);
+    EXPECT_EQ(take(port, 1, 19), 19U);
 }
 
 TEST_F(views, have_callbacks_of_their_own) {
@@ -60,7 +60,7 @@ TEST_F(views, have_callbacks_of_their_own) {
 
     port.send(0, 4);
     port.send(2, 3);
-    EXPECT_EQ(port.poll(1, 1) + port.drain(0), 7U);
+    EXPECT_EQ(take(port, 1, 1) + take(port, 0, 6), 7U);
     EXPECT_EQ(std::pair(in.queue, in.packets), std::pair(0U, 6U));
     EXPECT_EQ(std::pair(out.queue, out.packets), std::pair(2U, 3U));
 
@@ -70,7 +70,7 @@ TEST_F(views, have_callbacks_of_their_own) {
     rte_free(const_cast<rte_eth_rxtx_callback*>(on_rx));
     rte_free(const_cast<rte_eth_rxtx_callback*>(on_tx));
     port.send(2, 1);
-    EXPECT_EQ(port.drain(0), 1U);
+    EXPECT_EQ(take(port, 0, 1), 1U);
     EXPECT_EQ(in.packets + out.packets, 9U);
 }
 
@@ -80,9 +80,9 @@ TEST_F(views, stop_and_start_one_at_a_time) {
     EXPECT_EQ(port.send(0, 5), 0U);
     EXPECT_EQ(port.send(1, 5), 5U);
     EXPECT_EQ(port.poll(0), 0U);
-    EXPECT_EQ(port.poll(1, 1), 1U);
+    EXPECT_EQ(take(port, 1, 1), 1U);
     ASSERT_EQ(rte_eth_dev_rx_queue_start(port.id, 0), 0);
-    EXPECT_EQ(port.drain(0), 4U);
+    EXPECT_EQ(take(port, 0, 4), 4U);
 }
 
 TEST_F(views, a_deferred_one_waits_to_be_started) {
@@ -92,17 +92,17 @@ TEST_F(views, a_deferred_one_waits_to_be_started) {
     ASSERT_EQ(rte_eth_dev_start(port.id), 0);
     port.send(0, 2);
     EXPECT_EQ(port.poll(0), 0U);
-    EXPECT_EQ(port.drain(1), 2U);
+    EXPECT_EQ(take(port, 1, 2), 2U);
 }
 
 TEST_F(views, a_stop_frees_what_is_staged_and_the_port_can_be_set_up_anew) {
     port.send(0, 20);
-    EXPECT_EQ(port.poll(0, 1), 1U);
+    EXPECT_EQ(take(port, 0, 1), 1U);
     ASSERT_EQ(rte_eth_dev_stop(port.id), 0);
     EXPECT_TRUE(is_whole(pool.get()));
     port.set_up(40);
     port.send(39, 6);
-    EXPECT_EQ(port.drain(20), 6U);
+    EXPECT_EQ(take(port, 20, 6), 6U);
 }
 
 // A stop logs the packets that it frees, which gives a moment in the middle of it to poll at.
@@ -117,7 +117,7 @@ TEST_F(views, answer_a_poll_that_comes_during_a_stop) {
         return static_cast<ssize_t>(size);
     };
     port.send(0, 20);
-    EXPECT_EQ(port.poll(0, 1), 1U);
+    EXPECT_EQ(take(port, 0, 1), 1U);
     FILE* const usual = rte_log_get_stream();
     FILE* const log = fopencookie(&seen, "w", {.write = poll});
     rte_openlog_stream(log);
@@ -149,12 +149,12 @@ TEST_F(views, a_signal_handler_may_stop_the_port_that_its_thread_is_polling) {
     free_all(got);
     ASSERT_EQ(rte_eth_dev_start(id), 0);
     port.send(1, 3);
-    EXPECT_EQ(port.drain(0), 3U);
+    EXPECT_EQ(take(port, 0, 3), 3U);
 }
 
 TEST_F(views, a_full_nic_refuses_packets) {
     EXPECT_EQ(port.send(0, 1500), 1023U);
-    EXPECT_EQ(port.drain(1), 1023U);
+    EXPECT_EQ(take(port, 1, 1023), 1023U);
 }
 
 TEST_F(views, threads_lose_nothing_that_was_taken) {
@@ -275,7 +275,12 @@ TEST(any_port, can_be_set_up_again_after_it_is_unplugged_without_a_close) {
         port.replug();
         port.set_up(2);
         port.send(1, 5);
-        EXPECT_EQ(port.drain(1) + port.drain(0), 5U);
+        unsigned received = 0;
+        for (const auto end = std::chrono::steady_clock::now() + 20s;
+             received < 5 && std::chrono::steady_clock::now() < end;) {
+            received += port.poll(1) + port.poll(0);
+        }
+        EXPECT_EQ(received, 5U);
     }
 }
 
