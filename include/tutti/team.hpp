@@ -5,12 +5,15 @@
 // source only while that asks for help, or its owner is asleep or has stopped polling.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include <tutti/device.hpp>
@@ -43,6 +46,37 @@ struct destination {
     bool exclusive = false;
 };
 
+/// What a team calls with packets that are in order, one call at a time: each call sees what the
+/// one before wrote. It is given their source's index, and at least one packet. It must not throw.
+///
+/// It may change packets, or replace them by copies. To drop one, it frees it and sets its entry to
+/// null. Or, as an ethdev callback does, it frees those that it drops, moves the others to the
+/// front, and returns their number. Either way, the team counts them.
+class packet_step : public std::function<void(unsigned source, std::span<rte_mbuf*> packets)> {
+public:
+    packet_step() noexcept = default;
+    packet_step(std::nullptr_t) noexcept {}
+
+    template <std::invocable<unsigned, std::span<rte_mbuf*>> Step>
+    packet_step(Step step) : function{with_null_entries(std::move(step))} {}
+
+private:
+    template <class Step>
+    static function with_null_entries(Step step) {
+        using result = std::invoke_result_t<Step&, unsigned, std::span<rte_mbuf*>>;
+        if constexpr (std::is_void_v<result>) {
+            return step;
+        } else {
+            static_assert(std::integral<result> && !std::same_as<result, bool>,
+                          "a step returns nothing, or the number of packets that go on");
+            return [step = std::move(step)](unsigned source, std::span<rte_mbuf*> all) mutable {
+                const std::size_t kept = std::min<std::size_t>(step(source, all), all.size());
+                std::ranges::fill(all.subspan(kept), nullptr);
+            };
+        }
+    }
+};
+
 struct team_options {
     std::vector<rx_queue*> sources;
     std::vector<destination> destinations;
@@ -57,9 +91,17 @@ struct team_options {
     bool ordered = false;
     std::uint32_t window = 4096;  ///< ordered: as in sequencer_options.
 
-    /// ordered: sees a source's packets in order, just before they leave, one call at a time. It
-    /// may change their bytes, and must not throw.
-    std::function<void(unsigned source, std::span<rte_mbuf* const>)> in_order;
+    /// Sees the packets of all the sources before any worker does, each source's in order. It runs
+    /// inside some worker's receive(), and no other can claim meanwhile, so keep it short.
+    ///
+    /// The sources then act as one queue, in the order of admission. Tickets count its positions,
+    /// and `ordered` and `by_flow` keep that order across sources. A burst is still of one source.
+    /// Nothing else may receive from them.
+    packet_step admit;
+
+    /// ordered: sees a source's packets in order, just before they leave. Calls for different
+    /// sources may overlap, unless the team has `admit`.
+    packet_step in_order;
 
     /// Bursts come from shards, and each flow's packets leave in order. Nothing else may then
     /// receive from the sources. The pool needs `depth` more mbufs for each thread and source.
@@ -87,15 +129,15 @@ struct team_options {
     bool stand_aside = true;  ///< As in poll_options.
 };
 
-/// Each packet that was passed to send(), consume() or drop() is in one of the five counts after
-/// `received`. So they add up to it, if the program keeps no packet and makes none.
+/// Each packet that was sent, consumed or dropped is in one of the five counts after `received`.
+/// So they add up to it, if the program keeps no packet and makes none.
 struct team_counters {
-    std::uint64_t received = 0;
+    std::uint64_t received = 0;   ///< By workers, or by `admit` if it went no further.
     std::uint64_t sent = 0;       ///< Taken by a destination.
     std::uint64_t consumed = 0;   ///< By worker::consume().
-    std::uint64_t dropped = 0;    ///< By worker::drop(), or sent to no such destination.
+    std::uint64_t dropped = 0;    ///< By worker::drop() or a step, or sent to no such destination.
     std::uint64_t tx_full = 0;    ///< Their destination was full for longer than its patience.
-    std::uint64_t no_buffer = 0;  ///< ordered: there was no room to hold them until their turn.
+    std::uint64_t no_buffer = 0;  ///< There was no room to hold them until their turn.
 
     std::uint64_t tap_full = 0;     ///< Sent, but missed by the tap.
     std::uint64_t window_full = 0;  ///< ordered: times that claims had to pause.
@@ -106,6 +148,10 @@ struct team_counters {
 
     /// Packets that workers claimed from sources that they did not own. The rest were their own.
     std::uint64_t helped = 0;
+
+    // The two steps' shares of `dropped`.
+    std::uint64_t admit_dropped = 0;
+    std::uint64_t in_order_dropped = 0;
 
     TUTTI_API team_counters& operator+=(const team_counters& more) noexcept;
 };

@@ -52,6 +52,7 @@ public:
     void drop(std::span<rte_mbuf*> packets) noexcept;
 
     /// Completes the last burst and pushes out what it can, for a program that is about to block.
+    /// By flow with `admit`, a worker that has other sources' bursts in hand keeps their shard.
     void flush() noexcept;
 
     /// From 0 to team::threads() - 1. No two workers of a team have the same one at once.

@@ -2,6 +2,10 @@
 // The C calls for teams and workers.
 #include <tutti/worker.hpp>
 
+#include <utility>
+
+#include <rte_mbuf.h>
+
 #include "lib/c/skin.hpp"
 
 using namespace tutti;
@@ -36,6 +40,15 @@ std::vector<destination> destinations_of(const tutti_team_options& c) {
     return all;
 }
 
+packet_step step_of(tutti_step_fn step, void* argument) {
+    if (step == nullptr) {
+        return {};
+    }
+    return [=](unsigned source, std::span<rte_mbuf*> packets) {
+        step(source, packets.data(), packets.size(), argument);
+    };
+}
+
 team_options options_of(const tutti_team_options& c) {
     require_known(c.flags, 2 * TUTTI_TEAM_NO_STAND_ASIDE - 1, "team");
     team_options options{.destinations = destinations_of(c),
@@ -43,6 +56,8 @@ team_options options_of(const tutti_team_options& c) {
                          .cpus = cpus_of(c),
                          .poll = c::options_of(c.poll),
                          .ordered = (c.flags & TUTTI_TEAM_ORDERED) != 0,
+                         .admit = step_of(c.admit, c.argument),
+                         .in_order = step_of(c.in_order, c.argument),
                          .measure_latency = (c.flags & TUTTI_TEAM_NO_LATENCY) == 0,
                          .fair_shares = (c.flags & TUTTI_TEAM_WHOLE_BURSTS) == 0,
                          .stand_aside = (c.flags & TUTTI_TEAM_NO_STAND_ASIDE) == 0};
@@ -59,11 +74,6 @@ team_options options_of(const tutti_team_options& c) {
     if (c.by_flow != nullptr) {
         options.by_flow = c::options_of(c.by_flow);
     }
-    if (c.in_order != nullptr) {
-        options.in_order = [call = c.in_order, with = c.argument](unsigned source, auto packets) {
-            call(source, packets.data(), packets.size(), with);
-        };
-    }
     return options;
 }
 
@@ -79,6 +89,11 @@ int launch(tutti_team* team, tutti_worker_fn body, void* argument) noexcept {
 }
 
 }  // namespace
+
+void tutti_step_drop(rte_mbuf* const* entry) {
+    // The array is the team's own, and is constant only to the step.
+    rte_pktmbuf_free(std::exchange(*const_cast<rte_mbuf**>(entry), nullptr));
+}
 
 int tutti_team_create(const tutti_team_options* options, tutti_team** out) {
     return create(out, [&] { return new team{options_of(read_options(options))}; });
@@ -117,7 +132,9 @@ int tutti_team_stats_get(const tutti_team* team, tutti_team_stats* out) {
                            .window_full = n.window_full,
                            .shard_full = n.shard_full,
                            .stopped = n.stopped,
-                           .helped = n.helped});
+                           .helped = n.helped,
+                           .admit_dropped = n.admit_dropped,
+                           .in_order_dropped = n.in_order_dropped});
     });
 }
 

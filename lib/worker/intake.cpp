@@ -44,6 +44,8 @@ private:
     const unsigned source_;
 };
 
+}  // namespace
+
 std::vector<rx_queue> distinct(std::vector<rx_queue> queues) {
     for (auto each = queues.begin(); each != queues.end(); ++each) {
         if (const auto same = std::find(queues.begin(), each, *each); same != each) {
@@ -54,8 +56,6 @@ std::vector<rx_queue> distinct(std::vector<rx_queue> queues) {
     }
     return queues;
 }
-
-}  // namespace
 
 intake::intake(std::vector<rx_queue> queues, const std::optional<shard_options>& by_flow,
                unsigned threads, std::optional<std::chrono::nanoseconds> tick)
@@ -96,7 +96,9 @@ receiver::draining receiver::drain(std::int64_t until_ns, std::span<rte_mbuf*> r
         const unsigned source = (first_source_ + drained_) % from_.sources.size();
         const std::uint32_t won = claim_from(source, room.data(), room.size());
         taken_ += won;
-        if (!filed_.paused && (won == 0 || taken_ >= from_.sources[source].slots())) {
+        const bool lapped =
+            taken_ >= from_.sources[source].slots() && taken_ >= from_.drain_at_least;
+        if (!filed_.paused && (won == 0 || lapped)) {
             ++drained_;
             taken_ = 0;
         }

@@ -22,6 +22,9 @@
 
 namespace tutti {
 
+/// Returns them, or throws config_error if one is listed twice.
+std::vector<rx_queue> distinct(std::vector<rx_queue> queues);
+
 /// Where some threads get their packets: straight from the sources, through a sequencer for each,
 /// or by flow through shards.
 class intake {
@@ -36,6 +39,7 @@ public:
     std::vector<rx_queue> sources;
     std::vector<sequencer*> sequencers;  ///< By source. Set them before any receiver is made.
     const std::unique_ptr<flow::shard_set> shards;
+    std::uint64_t drain_at_least = 0;  ///< For a source that holds more than its slots().
 
 private:
     std::vector<std::unique_ptr<pollable>> watches_;

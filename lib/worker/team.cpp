@@ -56,10 +56,17 @@ std::vector<rx_queue> copies_of(const std::vector<rx_queue*>& queues) {
     return copies;
 }
 
+std::shared_ptr<admission> admission_for(const team_options& options) {
+    return options.admit
+               ? std::make_shared<admission>(distinct(copies_of(options.sources)), options.admit)
+               : nullptr;
+}
+
 team_options settled(team_options options, unsigned threads, std::vector<rx_queue>& sources) {
     options.threads = options.poll.threads = threads;
     options.poll.stand_aside = options.stand_aside;
     options.poll.hands_over = options.by_flow && options.by_flow->mode == shard_mode::pinned;
+    options.sources.resize(sources.size());
     std::ranges::transform(sources, options.sources.begin(), [](rx_queue& each) { return &each; });
     if (!options.latency) {
         options.latency = std::make_shared<latency_meter>();
@@ -71,9 +78,10 @@ team_options settled(team_options options, unsigned threads, std::vector<rx_queu
 
 team_counters& team_counters::operator+=(const team_counters& more) noexcept {
     using self = team_counters;
-    for (const auto count : {&self::received, &self::sent, &self::consumed, &self::dropped,
-                             &self::tx_full, &self::no_buffer, &self::tap_full, &self::window_full,
-                             &self::shard_full, &self::stopped, &self::helped}) {
+    for (const auto count :
+         {&self::received, &self::sent, &self::consumed, &self::dropped, &self::tx_full,
+          &self::no_buffer, &self::tap_full, &self::window_full, &self::shard_full, &self::stopped,
+          &self::helped, &self::admit_dropped, &self::in_order_dropped}) {
         this->*count += more.*count;
     }
     return *this;
@@ -83,9 +91,12 @@ team::state::state(const team_options& given)
     : places{plan_placement({.threads = given.threads,
                              .cpus = given.cpus,
                              .sources = static_cast<unsigned>(given.sources.size())})},
-      intake{copies_of(given.sources), given.by_flow, places.threads, given.tick},
+      admits{admission_for(given)},
+      intake{admits ? std::vector{rx_queue{admits}} : copies_of(given.sources),
+             admits ? admits->adapt(given.by_flow) : given.by_flow, places.threads, given.tick},
       options{settled(given, places.threads, intake.sources)},
       poller{options.poll, intake.watched()} {
+    intake.drain_at_least = admits ? admits->one_lap() : 0;
     const bool timed =
         options.measure_latency && std::ranges::all_of(intake.sources, &rx_queue::stamps_arrivals);
     latency_meter* const latency = timed ? options.latency.get() : nullptr;
@@ -154,7 +165,7 @@ unsigned team::threads() const noexcept {
 }
 
 team_counters team::counters() const noexcept {
-    team_counters sum;
+    team_counters sum = state_->admits ? state_->admits->drops() : team_counters{};
     for (const team_member& each : state_->members) {
         sum += {.received = each.received.get(), .helped = each.helped.get()};
         sum += each.out.counters();

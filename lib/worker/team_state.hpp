@@ -8,6 +8,7 @@
 #include <tutti/placement.hpp>
 #include <tutti/team.hpp>
 
+#include "lib/worker/admission.hpp"
 #include "lib/worker/intake.hpp"
 #include "lib/worker/ordered_exit.hpp"
 #include "lib/worker/sender.hpp"
@@ -40,6 +41,7 @@ struct [[gnu::visibility("hidden")]] team::state {
     [[nodiscard]] poll_evidence evidence() const;
 
     const placement places;
+    const std::shared_ptr<admission> admits;  // With `admit`. It is then the only source.
     tutti::intake intake;
     const team_options options;  // With `threads` and `latency` settled, and our copies as sources.
     tutti::poller poller;

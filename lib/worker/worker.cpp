@@ -42,6 +42,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     }
 
     ~state() {
+        self->out.drop(std::exchange(uncut.packets, {}));
         for (complete(); shards == nullptr && in.take(room()); complete()) {
             open();  // The program has left in the middle of a drain.
             self->out.drop(in.last().packets);
@@ -77,6 +78,20 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
                 poll();
             }
         }
+    }
+
+    /// With `admit` there is one source, which stands for them all. A burst from a shard may then
+    /// mix their packets, and is cut wherever the source changes.
+    burst receive_admitted() noexcept {
+        if (uncut.packets.empty()) {
+            uncut = receive();
+        }
+        burst got = uncut;
+        if (!got.packets.empty()) {
+            got.source = admitted_from = admits->field().of(got.packets.front()).source;
+            got.packets = admits->field().take_run(uncut.packets);
+        }
+        return got;
     }
 
     /// One poll, or one sleep. Only a turn that brought nothing can be followed by a sleep.
@@ -195,7 +210,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
 
     /// For a worker that will not be back soon. It leaves its shards to the others.
     void leave_shards() noexcept {
-        if (shards == nullptr) {
+        if (shards == nullptr || !uncut.packets.empty()) {
             return;
         }
         in.holder().give();
@@ -224,6 +239,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     const std::unique_ptr<held_packets> held;  // If the team is ordered.
     const flow::shard_set* const shards = shared.intake.shards.get();
     const bool pinned = shards != nullptr && shards->pinned();
+    const admission* const admits = shared.admits.get();
 
     std::uint32_t claimed = 0;  // In the last turn.
     bool ticket_open = false;
@@ -234,6 +250,8 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     std::int64_t revisit_at_ns = never;  // For the fragments that a source holds.
     std::int64_t retry_after_ns = first_retry_ns;
     std::int64_t drain_until_ns = 0;  // 0 until the team stops.
+    unsigned admitted_from = 0;       // With `admit`: the last burst's source,
+    burst uncut;                      // and the packets that were taken with it.
     std::array<rte_mbuf*, max_burst> packets;
 };
 
@@ -242,7 +260,7 @@ worker::worker(team& mine, unsigned index) : state_{std::make_unique<state>(*min
 worker::~worker() = default;
 
 burst worker::receive() noexcept {
-    return state_->receive();
+    return state_->admits == nullptr ? state_->receive() : state_->receive_admitted();
 }
 
 void worker::send(unsigned destination, std::span<rte_mbuf*> packets) noexcept {
@@ -251,7 +269,7 @@ void worker::send(unsigned destination, std::span<rte_mbuf*> packets) noexcept {
         return;
     }
     if (s.ticket_open && destination < s.options.destinations.size()) {
-        s.held->add(destination, packets, s.self->out);
+        s.held->add({destination, s.admitted_from}, packets, s.self->out);
     } else {
         s.self->out.send(destination, packets);
     }

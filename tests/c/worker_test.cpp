@@ -79,6 +79,46 @@ TEST_F(c_loops, a_team_forwards_in_order_and_reports_counts_and_latency) {
     tutti_team_free(team);
 }
 
+/// Drops the packets whose numbers are multiples of N.
+template <unsigned N>
+void drop_multiples(unsigned /*source*/, rte_mbuf* const* packets, unsigned count, void* seen) {
+    for (unsigned i = 0; i < count; ++i) {
+        ++*static_cast<std::atomic<unsigned>*>(seen);
+        if (number_of(packets[i]) % N == 0) {
+            tutti_step_drop(&packets[i]);
+        }
+    }
+}
+
+TEST_F(c_loops, both_steps_drop_and_are_counted) {
+    const tutti_destination nowhere{.size = sizeof nowhere};
+    std::atomic<unsigned> seen{0};
+    const tutti_team_options options{.size = sizeof options,
+                                     .sources = &queue,
+                                     .destinations = &nowhere,
+                                     .source_count = 1,
+                                     .destination_count = 1,
+                                     .threads = 2,
+                                     .flags = TUTTI_TEAM_ORDERED,
+                                     .in_order = drop_multiples<5>,
+                                     .argument = &seen,
+                                     .admit = drop_multiples<2>};
+    const auto forward = [](tutti_worker* worker, void* /*argument*/) {
+        for (const tutti_burst* got; (got = tutti_worker_receive(worker)) != nullptr;) {
+            tutti_worker_send(worker, 0, got->packets, got->count);
+        }
+    };
+    tutti_team* team = nullptr;
+    tutti_team_stats n{.size = sizeof n};
+    ASSERT_EQ(tutti_team_create(&options, &team), 0) << tutti_last_error();
+    ASSERT_EQ(tutti_team_launch(team, forward, nullptr), 0);
+    ASSERT_EQ(tutti_team_stats_get(team, &n), 0);
+    EXPECT_EQ((std::array{n.received, n.sent, n.dropped, n.admit_dropped, n.in_order_dropped}),
+              (std::array<std::uint64_t, 5>{500, 200, 300, 250, 50}));
+    EXPECT_EQ(seen, 500U + 250U);
+    tutti_team_free(team);
+}
+
 TEST_F(c_loops, a_worker_of_ones_own_sees_arrival_times) {
     const tutti_team_options options{
         .size = sizeof options, .sources = &queue, .source_count = 1, .threads = 1};

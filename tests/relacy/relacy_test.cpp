@@ -82,6 +82,8 @@ constexpr protocol protocols[]{
     {"ordered_claim_mark", make_rig<ordered_rig<sync, mark_claimer<sync>>>, nullptr},
     {"ordered_staged_intake", make_rig<ordered_rig<sync, staged_claimer<sync, 2>>>,
      make_rig<ordered_rig<sync, staged_claimer<sync, 2, mutant::staged_intake>>>},
+    // As a team with `admit` uses it: with bursts of one, nothing is ever staged.
+    {"ordered_admission", make_rig<ordered_rig<sync, staged_claimer<sync, 1>>>, nullptr},
 };
 
 void expect_sound(rig_maker make, std::uint64_t schedules) {

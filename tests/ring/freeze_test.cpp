@@ -150,6 +150,15 @@ TEST(Freeze, StagedIntakeHoldsOthersUpOnlyInsideThePull) {
         }}.at_each_step());
 }
 
+/// So a team with `admit`, which pulls in this way, leaves no admitted packet behind.
+TEST(Freeze, AnIntakeWithBurstsOfOneStagesNothingForOthers) {
+    using rig = receive_rig<sync, staged_claimer<sync, 1>>;
+    expect_both_kinds(freezer<rig>{
+        .blocks = &trail::holds_lock, .check_blocked = [](rig& r, const trail& /*made*/) {
+            EXPECT_EQ(r.delivered(), 0U);
+        }}.at_each_step());
+}
+
 TEST(Freeze, ClaimingFromTheStageHoldsUpNobody) {
     const points seen = freezer<staged_rig>{.prepare =
                                                 [](staged_rig& r) {

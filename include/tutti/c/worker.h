@@ -35,6 +35,15 @@ struct tutti_destination {
     uint64_t exclusive;           ///< Nonzero if nothing outside the team uses the queues.
 };
 
+/// Sees packets that are in order, one call at a time. It may change their bytes, and may drop them
+/// with tutti_step_drop().
+typedef void (*tutti_step_fn)(unsigned source, struct rte_mbuf* const* packets, unsigned count,
+                              void* argument);
+
+/// Inside a step, given `&packets[i]`: frees that packet, and sets the entry to NULL. The team
+/// counts it as dropped.
+TUTTI_API void tutti_step_drop(struct rte_mbuf* const* entry);
+
 struct tutti_team_options {
     size_t size;
     struct tutti_rx_queue* const* sources;
@@ -52,13 +61,15 @@ struct tutti_team_options {
     uint64_t flags;                         ///< Any of the following.
     const struct tutti_destination* tap;    ///< Also gets each packet that was sent; none.
 
-    /// Sees an ordered source's packets just before they leave, one call at a time.
-    void (*in_order)(unsigned source, struct rte_mbuf* const* packets, unsigned count,
-                     void* argument);
-    void* argument;
+    tutti_step_fn in_order;  ///< Sees an ordered source's packets just before they leave.
+    void* argument;          ///< For `in_order` and `admit`.
 
     /// Bursts then come from shards, and it is each shard that gets the ticks.
     const struct tutti_shard_options* by_flow;
+
+    /// Sees the packets of all the sources before any worker does. The sources then act as one
+    /// queue, whose order an ordered team keeps, and so do shards.
+    tutti_step_fn admit;
 };
 
 #define TUTTI_TEAM_ORDERED 0x1U
@@ -78,7 +89,9 @@ struct tutti_team_stats {
     uint64_t window_full;
     uint64_t shard_full;  ///< These two were dropped in shards, and never received.
     uint64_t stopped;
-    uint64_t helped;  ///< Claimed from a source that the worker did not own.
+    uint64_t helped;         ///< Claimed from a source that the worker did not own.
+    uint64_t admit_dropped;  ///< These two are part of `dropped`.
+    uint64_t in_order_dropped;
 };
 
 struct tutti_latency {
