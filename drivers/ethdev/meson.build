@@ -1,2 +1,2 @@
-rx_sources += files('idle_bursts.cpp', 'port.cpp', 'queues.cpp', 'reason.cpp')
+rx_sources += files('idle_bursts.cpp', 'port.cpp', 'queues.cpp')
 device_drivers += 'ethdev'

@@ -9,7 +9,6 @@
 #include <tutti/error.hpp>
 
 #include "drivers/ethdev/queues.hpp"
-#include "drivers/ethdev/reason.hpp"
 #include "lib/base/log.hpp"
 #include "lib/rx/checks.hpp"
 
@@ -121,8 +120,7 @@ void port::fit_options() {
     // Together, a queue's rings hold as many mbufs as the caller has provided for.
     std::uint16_t rx_slots = require_slots("RX", options_.rx_slots) / quirks_.rings_per_queue;
     std::uint16_t tx_slots = require_slots("TX", options_.tx_slots);
-    require("size its rings",
-            [&] { return rte_eth_dev_adjust_nb_rx_tx_desc(id_, &rx_slots, &tx_slots); });
+    require("size its rings", rte_eth_dev_adjust_nb_rx_tx_desc(id_, &rx_slots, &tx_slots));
     if (options_.rx_queues > 0 && rx_slots != options_.rx_slots) {
         log::notice(name + " has RX rings of " + std::to_string(rx_slots) +
                     " slots, the nearest that it supports to " + std::to_string(options_.rx_slots));
@@ -165,34 +163,38 @@ void port::configure() {
     const std::uint16_t least_tx = quirks_.paired_queues ? rx_queues : 1;
     const std::uint16_t tx_queues =
         std::max(options_.tx_queues, std::min(info_.max_tx_queues, least_tx));
-    require("be configured", [&] {
-        const auto attempt = [&] {
-            const rte_eth_conf conf = configuration();
-            return rte_eth_dev_configure(id_, rx_queues, tx_queues, &conf);
-        };
-        const int result = attempt();
-        return result != 0 && std::exchange(options_.interrupts, false) ? attempt() : result;
-    });
+    const auto attempt = [&] {
+        const rte_eth_conf conf = configuration();
+        return rte_eth_dev_configure(id_, rx_queues, tx_queues, &conf);
+    };
+    int result = attempt();
+    if (result != 0 && std::exchange(options_.interrupts, false)) {
+        result = attempt();
+    }
+    if (result != 0 && options_.max_frame_bytes > info_.max_rx_pktlen) {
+        throw config_error("port " + std::to_string(id_) + " cannot receive frames of " +
+                           std::to_string(options_.max_frame_bytes) + " bytes: its limit is " +
+                           std::to_string(info_.max_rx_pktlen) + "; ask for no more than that");
+    }
+    require("be configured", result);
 
     const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(id_));
     const std::uint32_t rx_slots =
         options_.rx_queues > 0 ? options_.rx_slots : 0;  // 0: its default.
     for (std::uint16_t queue = 0; queue < rx_queues; ++queue) {
-        require("set up an RX ring of " + std::to_string(rx_slots), [&] {
-            return rte_eth_rx_queue_setup(id_, queue, rx_slots, socket, nullptr, options_.pool);
-        });
+        require("set up an RX ring of " + std::to_string(rx_slots),
+                rte_eth_rx_queue_setup(id_, queue, rx_slots, socket, nullptr, options_.pool));
     }
     for (std::uint16_t queue = 0; queue < tx_queues; ++queue) {
-        require("set up a TX ring of " + std::to_string(options_.tx_slots), [&] {
-            return rte_eth_tx_queue_setup(id_, queue, options_.tx_slots, socket, nullptr);
-        });
+        require("set up a TX ring of " + std::to_string(options_.tx_slots),
+                rte_eth_tx_queue_setup(id_, queue, options_.tx_slots, socket, nullptr));
     }
 }
 
 /// iavf cannot stop its queues once its host has reset it, and keeps their mbufs until this.
 void port::reset_if_asked() {
     if (needs_reset_.load(std::memory_order_relaxed)) {
-        require("be reset", [&] { return rte_eth_dev_reset(id_); });
+        require("be reset", rte_eth_dev_reset(id_));
         configure();
         needs_reset_.store(false, std::memory_order_relaxed);
     }
@@ -207,7 +209,7 @@ void port::start_device() {
     if (std::exchange(options_.interrupts, false)) {
         configure();
     }
-    require("start", [&] { return rte_eth_dev_start(id_); });
+    require("start", rte_eth_dev_start(id_));
 }
 
 void port::resume_rings() {
@@ -272,16 +274,13 @@ mac_address port::address() const {
     return std::to_array(found.addr_bytes);
 }
 
-void port::require(const std::string& action, const std::function<int()>& call) const {
-    const auto [result, reason] = call_with_reason(call);
+void port::require(const std::string& action, int result) const {
     if (result == 0) {
         return;
     }
-    const std::string line =
-        "port " + std::to_string(id_) + " (" + info_.driver_name + ") could not " + action + ": " +
-        (reason.empty() ? rte_strerror(std::abs(result)) +
-                              std::string{"; DPDK may say why with the EAL's --log-level=debug"}
-                        : "DPDK says \"" + reason + '"');
+    const std::string line = "port " + std::to_string(id_) + " (" + info_.driver_name +
+                             ") could not " + action + ": " + rte_strerror(std::abs(result)) +
+                             "; DPDK's log says why, with the EAL's --log-level=debug";
     if (result == -EINVAL) {
         throw config_error(line);
     }

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 
@@ -61,8 +60,8 @@ private:
     void start_device();
     void resume_rings();
 
-    /// Throws with DPDK's own reason if `call` fails.
-    void require(const std::string& action, const std::function<int()>& call) const;
+    /// Throws unless `result`, which DPDK returned when the port tried `action`, is 0.
+    void require(const std::string& action, int result) const;
 
     const std::uint16_t id_;
     const rte_eth_dev_info info_;

@@ -208,13 +208,13 @@ TEST_F(quirks, ATapBesideAPortThatFreesFastGetsCopies) {
     free_all(far_end->held);
 }
 
-TEST_F(quirks, ARefusalQuotesDpdk) {
-    options.max_frame_bytes = 60'000;
-    FILE* const stream = rte_log_get_stream();
-    const std::string said = refusal_of([&] { device{"ethdev:" + address_of("ixgbe"), options}; });
-    EXPECT_SAYS(said, "(net_ixgbe) could not be configured: DPDK says \"");
-    EXPECT_SAYS(said, "MTU (59982) > device max MTU");
-    EXPECT_EQ(rte_log_get_stream(), stream);
+TEST_F(quirks, AFrameLengthThatThePortCannotTakeIsRefused) {
+    const auto refusal = [&](std::uint32_t bytes) {
+        options.max_frame_bytes = bytes;
+        return refusal_of([&] { device{"ethdev:" + address_of("ixgbe"), options}; });
+    };
+    EXPECT_SAYS(refusal(60'000), "cannot receive frames of 60000 bytes: its limit is 15872");
+    EXPECT_SAYS(refusal(64), "(net_ixgbe) could not be configured: Invalid argument; DPDK's log");
 }
 
 TEST_F(quirks, PacketsThatPcapReadsWithoutAnMbufAreCounted) {
