@@ -28,7 +28,7 @@ public:
     }
 
     /// The thread makes each call that may block through this.
-    void attempt(const std::function<void()>& call) {
+    void attempt(const auto& call) {
         blocked_since_ns_.store(app::clock_ns(), relaxed);
         call();
         blocked_since_ns_.store(0, relaxed);

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "apps/fwd/recorder.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
+#include <cstdlib>
 #include <filesystem>
 #include <vector>
 
 #include <rte_mbuf.h>
 
+#include "apps/common/runtime_folder.hpp"
 #include "apps/common/units.hpp"
 
 namespace tutti::fwd {
@@ -17,6 +21,12 @@ using namespace std::chrono_literals;
 // link costs the senders no system call. The queue holds what 30 Gbit/s brings in a nap.
 constexpr auto nap = 2ms;
 constexpr std::size_t queue_bytes = 8U << 20U;
+
+/// exit() ends by flushing every stdio stream, and would wait for ever at that of a stalled file.
+static void exit_without_flushing(int status, void*) {
+    app::runtime_folder::remove();
+    _exit(status);
+}
 
 recorder::recorder(std::function<void()> on_failure)
     : on_failure_{std::move(on_failure)}, queue_{queue_bytes} {}
@@ -61,6 +71,9 @@ std::string recorder::finish() {
     finished_.store(true, std::memory_order_release);
     wake_writer();
     const bool stalled = abandoned_.load(std::memory_order_relaxed) || !thread_.join();
+    if (stalled) {
+        on_exit(exit_without_flushing, nullptr);
+    }
     return stalled ? output_thread::stall_of("--write " + app::quoted(path_)) : failure_;
 }
 
@@ -68,6 +81,19 @@ void recorder::wake_writer() noexcept {
     // [asleep] Pairs with the exchange in pop(): either it sees our news, or we see it asleep.
     if (asleep_.exchange(false, std::memory_order_acq_rel)) {
         asleep_.notify_one();
+    }
+}
+
+/// After a failure the queue is still emptied, so that no sender waits on it for ever.
+void recorder::attempt(const auto& action) {
+    if (!failure_.empty()) {
+        return;
+    }
+    try {
+        thread_.attempt(action);
+    } catch (const std::exception& error) {
+        failure_ = error.what();
+        on_failure_();
     }
 }
 
@@ -102,19 +128,6 @@ bool recorder::pop(std::span<std::byte> bytes) {
                 asleep_.wait(true, std::memory_order_relaxed);
             }
         }
-    }
-}
-
-/// After a failure the queue is still emptied, so that no sender waits on it for ever.
-void recorder::attempt(const std::function<void()>& action) {
-    if (!failure_.empty()) {
-        return;
-    }
-    try {
-        thread_.attempt(action);
-    } catch (const std::exception& error) {
-        failure_ = error.what();
-        on_failure_();
     }
 }
 

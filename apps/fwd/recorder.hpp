@@ -46,7 +46,7 @@ private:
     void wake_writer() noexcept;
     void write_until_finished();
     bool pop(std::span<std::byte> bytes);
-    void attempt(const std::function<void()>& action);
+    void attempt(const auto& action);
 
     std::optional<capture_writer> file_;
     std::function<void()> on_failure_;

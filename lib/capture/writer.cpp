@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The format is that of pcap-savefile(5). It is written here because pcap_dump() reports no error.
+// libpcap writes the capture to a stdio stream. That stream is our own, so that a closed pipe
+// raises no signal, a pipe that does not block loses nothing, and an error at the close is seen.
 #include <tutti/capture_writer.hpp>
 
 #include <fcntl.h>
@@ -9,9 +10,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <system_error>
 #include <utility>
 #include <vector>
+
+#include <pcap/pcap.h>
 
 #include <tutti/error.hpp>
 
@@ -19,25 +23,7 @@ namespace tutti {
 namespace {
 
 /// Large enough to make system calls rare, and small enough to stay in the L2 cache.
-constexpr std::size_t flush_bytes = 256 << 10;
-
-struct file_header {
-    std::uint32_t magic = 0xa1b23c4d;  // Nanoseconds, in this machine's byte order.
-    std::uint16_t major = 2;
-    std::uint16_t minor = 4;
-    std::uint64_t reserved = 0;
-    std::uint32_t snap_length = capture_writer::max_frame_bytes;
-    std::uint32_t link_type = 1;  // Ethernet.
-};
-
-struct record_header {
-    std::uint32_t seconds;
-    std::uint32_t nanoseconds;
-    std::uint32_t captured_bytes;
-    std::uint32_t wire_bytes;
-};
-
-static_assert(sizeof(file_header) == 24 && sizeof(record_header) == 16);
+constexpr std::size_t buffer_bytes = 256 << 10;
 
 /// While it lives, a closed pipe or the file size limit makes write() fail instead of ending the
 /// process. The program's signal handlers are left alone.
@@ -65,7 +51,7 @@ private:
 };
 
 /// Returns 0, or the errno that stopped it.
-int write_all(int descriptor, std::span<const std::byte> bytes) noexcept {
+int write_all(int descriptor, std::span<const char> bytes) noexcept {
     write_signals_held signals;
     while (!bytes.empty()) {
         if (const ssize_t written = ::write(descriptor, bytes.data(), bytes.size()); written >= 0) {
@@ -84,34 +70,53 @@ int write_all(int descriptor, std::span<const std::byte> bytes) noexcept {
 }  // namespace
 
 struct capture_writer::state {
-    ~state() {
-        if (descriptor >= 0) {
-            write_all(descriptor, buffer);
+    static ssize_t write_out(void* cookie, const char* bytes, std::size_t size) noexcept {
+        state& self = *static_cast<state*>(cookie);
+        self.error = self.error != 0 ? self.error : write_all(self.descriptor, {bytes, size});
+        return self.error == 0 ? static_cast<ssize_t>(size) : 0;
+    }
+
+    /// Network file systems report a full disk only now.
+    static int close_out(void* cookie) noexcept {
+        state& self = *static_cast<state*>(cookie);
+        if (::close(self.descriptor) != 0 && errno != EINTR && self.error == 0) {
+            self.error = errno;
+        }
+        return 0;
+    }
+
+    void open_dumper() {
+        const std::unique_ptr<pcap_t, decltype(&pcap_close)> format{
+            pcap_open_dead_with_tstamp_precision(DLT_EN10MB, max_frame_bytes,
+                                                 PCAP_TSTAMP_PRECISION_NANO),
+            pcap_close};
+        FILE* const stream =
+            format ? fopencookie(this, "w", {.write = write_out, .close = close_out}) : nullptr;
+        if (stream == nullptr) {
             ::close(descriptor);
+            throw std::bad_alloc{};
         }
+        std::setvbuf(stream, buffer.data(), _IOFBF, buffer.size());
+        dumper.reset(pcap_dump_fopen(format.get(), stream));
     }
 
-    void append(std::span<const std::byte> bytes) {
-        buffer.insert(buffer.end(), bytes.begin(), bytes.end());
-    }
-
-    [[noreturn]] void fail(int error) {
-        if (descriptor >= 0) {
-            ::close(std::exchange(descriptor, -1));
-        }
+    [[noreturn]] void fail() {
+        dumper.reset();
+        const int cause = error != 0 ? std::exchange(error, 0) : EBADF;
         throw device_error("cannot write to " + name + ": " +
-                           std::generic_category().message(error) + "; the capture is incomplete");
+                           std::generic_category().message(cause) + "; the capture is incomplete");
     }
 
     std::string name;
-    std::vector<std::byte> buffer;
     int descriptor = -1;
+    int error = 0;  // The first that the stream has met.
+    std::vector<char> buffer = std::vector<char>(buffer_bytes);
+    std::unique_ptr<pcap_dumper_t, decltype(&pcap_dump_close)> dumper{nullptr, pcap_dump_close};
 };
 
 capture_writer::capture_writer(const std::string& path) : state_{std::make_unique<state>()} {
     state& s = *state_;
     s.name = path == "-" ? "standard output" : path;
-    s.buffer.reserve(flush_bytes + sizeof(record_header) + max_frame_bytes);
     s.descriptor = path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                                : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (s.descriptor < 0) {
@@ -119,39 +124,35 @@ capture_writer::capture_writer(const std::string& path) : state_{std::make_uniqu
         throw config_error("cannot create " + s.name + ": " + cause +
                            "; name a file in a folder that you can write to");
     }
-    const file_header header;
-    s.append(std::as_bytes(std::span{&header, 1}));
+    s.open_dumper();
 }
 
 capture_writer::~capture_writer() = default;
 
 void capture_writer::write(std::int64_t unix_ns, std::span<const std::byte> frame) {
-    const auto kept = frame.first(std::min<std::size_t>(frame.size(), max_frame_bytes));
-    const record_header header{static_cast<std::uint32_t>(unix_ns / 1'000'000'000),
-                               static_cast<std::uint32_t>(unix_ns % 1'000'000'000),
-                               static_cast<std::uint32_t>(kept.size()),
-                               static_cast<std::uint32_t>(frame.size())};
-    state_->append(std::as_bytes(std::span{&header, 1}));
-    state_->append(kept);
-    if (state_->buffer.size() >= flush_bytes || state_->descriptor < 0) {
-        flush();
+    const auto length = static_cast<std::uint32_t>(frame.size());
+    const pcap_pkthdr header{.ts = {unix_ns / 1'000'000'000, unix_ns % 1'000'000'000},
+                             .caplen = std::min(length, max_frame_bytes),
+                             .len = length};
+    if (state_->dumper) {
+        pcap_dump(reinterpret_cast<u_char*>(state_->dumper.get()), &header,
+                  reinterpret_cast<const u_char*>(frame.data()));
+    }
+    if (!state_->dumper || state_->error != 0) {
+        state_->fail();
     }
 }
 
 void capture_writer::flush() {
-    const int error = write_all(state_->descriptor, state_->buffer);
-    state_->buffer.clear();
-    if (error != 0) {
-        state_->fail(error);
+    if (state_->dumper && pcap_dump_flush(state_->dumper.get()) != 0) {
+        state_->fail();
     }
 }
 
 void capture_writer::close() {
-    flush();
-    // Network file systems report a full disk only now.
-    if (state_->descriptor >= 0 && ::close(std::exchange(state_->descriptor, -1)) != 0 &&
-        errno != EINTR) {
-        state_->fail(errno);
+    state_->dumper.reset();
+    if (state_->error != 0) {
+        state_->fail();
     }
 }
 

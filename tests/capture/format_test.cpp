@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // lib/capture: file formats, link types, stamps and the writer.
 
+#include <fstream>
+
 #include <tutti/capture_writer.hpp>
 
 #include "lib/capture/ethernet.hpp"
@@ -332,6 +334,19 @@ TEST(writer, carries_frames_and_nanoseconds_whole) {
     capture_writer out{file.path()};
     write_to(out, all);
     EXPECT_EQ(read_path(file.path()), all);
+}
+
+TEST(writer, writes_the_released_format_and_snaps_a_frame_that_is_too_long) {
+    const std::uint32_t most = capture_writer::max_frame_bytes;
+    const bytes frame(most + 1, 'x');
+    const std::int64_t after_2038 = 0x9000'0000 * second + 5;
+    const scratch_file file{""};
+    capture_writer out{file.path()};
+    write_to(out, {{after_2038, frame}});
+    std::ifstream in{file.path(), std::ios::binary};
+    const pcap_file expected =
+        pcap_file{.snap_bytes = most}.add(after_2038, frame.substr(0, most), frame.size());
+    EXPECT_TRUE(bytes(std::istreambuf_iterator<char>{in}, {}) == expected.content);
 }
 
 TEST(writer, reports_a_full_disk_a_closed_pipe_and_a_bad_path) {
