@@ -11,10 +11,10 @@ namespace tutti::app {
 /// The process's EAL. There can be only one, once.
 class eal {
 public:
-    /// Starts it with the user's `options`, adding those that they leave open and this machine
-    /// needs. Without hugepages it gets `memory_bytes`. The calling thread keeps its CPUs.
+    /// Starts it with the options that the user has `given`, and those that this machine needs
+    /// besides. Without hugepages it gets `memory_bytes`. The calling thread keeps its CPUs.
     /// DPDK's log is hidden, but for Tutti's lines, unless the options include --log-level.
-    eal(const std::vector<std::string>& options, std::uint64_t memory_bytes);
+    eal(const std::vector<std::string>& given, std::uint64_t memory_bytes);
     eal(const eal&) = delete;
     eal& operator=(const eal&) = delete;
     ~eal();
@@ -33,9 +33,5 @@ private:
     std::vector<std::string> arguments_;  // DPDK keeps pointers into them.
     std::vector<std::vector<unsigned>> lcore_cpus_;
 };
-
-/// The program's own lines, in the library's form and under its log type.
-void notice(const std::string& line);
-void warning(const std::string& line);
 
 }  // namespace tutti::app

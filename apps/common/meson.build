@@ -3,6 +3,12 @@ units = declare_dependency(
                             dependencies: fmt),
   include_directories: includes, dependencies: fmt)
 
+command_line = declare_dependency(
+  link_with: static_library('command_line', 'command_line.cpp', dependencies: [units, cli11],
+                            cpp_args: '-DTUTTI_VERSION="@0@"'.format(meson.project_version())),
+  dependencies: units)
+
 quiet_eal = declare_dependency(
-  link_with: static_library('eal', 'eal.cpp', dependencies: [units, dpdk]),
+  link_with: static_library('eal', 'eal.cpp', 'eal_options.cpp', 'log.cpp',
+                            dependencies: [units, dpdk]),
   dependencies: [units, dpdk])

@@ -3,30 +3,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <string_view>
-
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 
 #include <tutti/error.hpp>
 
-#include "apps/common/units.hpp"
+#include "apps/common/sleep_options.hpp"
 
 namespace tutti::fwd {
 namespace {
 
-struct row {
-    const char* group;
-    const char* names;
-    const char* value;  // Empty for a flag.
-    const char* fallback;
-    const char* help;
-};
-
 // clang-format off
-constexpr row rows[] = {
+constexpr app::option own_options[] = {
     {"Sources", "--replay", "FILE", "", "A capture, at its recorded timing; - is standard input"},
     {"Sources", "--synth", "poisson|constant|burst", "", "Generated UDP; needs --rate"},
     {"Sources", "--rx", "DRIVER:ADDRESS", "", "ethdev:PORT, intel:PORT, af_xdp:IF or af_packet:IF; repeatable"},
@@ -59,13 +46,7 @@ constexpr row rows[] = {
     {"Threads", "--shards", "N", "", "by-flow: default 8 for each thread, or 1 if pinned"},
     {"Threads", "--flow-key", "inner|outer|hosts", "inner", "by-flow: the innermost or outermost 5-tuple, or the innermost addresses"},
     {"Threads", "--shard-full", "auto|pause|drop", "auto", "by-flow: what a full shard does"},
-    {"Sleeping", "--poll", "POLICY", "adaptive", "adaptive, busy, metronome, fixed or ramp"},
-    {"Sleeping", "--target", "T", "50us", "adaptive: the mean latency to hold"},
-    {"Sleeping", "--target-p99", "T", "", "adaptive: the 99th percentile to hold instead"},
-    {"Sleeping", "--peak-rate", "PPS|line", "", "adaptive: the rate to guard the ring against"},
-    {"Sleeping", "--vacation", "T", "10us", "metronome: the target vacation"},
-    {"Sleeping", "--long-sleep", "T", "500us", "metronome: the sleep after losing the lock"},
-    {"Sleeping", "--sleep", "T", "50us", "fixed: the sleep; ramp: its cap"},
+    {"Sleeping", "--poll", "POLICY", "adaptive", "adaptive, busy, metronome, fixed, or ramp (up to --sleep)"},
     {"Forwarding", "--mode,--forward-mode", "MODE", "io", "io, macswap, mac, l3 or rxonly"},
     {"Forwarding", "--routes,--rule_ipv4,--rule_ipv6", "FILE", "", "l3: routes in l3fwd's format; repeatable"},
     {"Forwarding", "--work", "SHAPE", "fixed:0ns", "CPU time a packet: fixed:T, exp:T or bimodal:T1,T2,P"},
@@ -111,57 +92,33 @@ constexpr std::array<std::array<std::string_view, 2>, 7> equivalents{{
                        std::string{advice});
 }
 
-void declare(CLI::App& cli) {
-    cli.allow_extras();
-    cli.set_version_flag("--version", "tutti-fwd " TUTTI_VERSION);
-    cli.get_formatter()->column_width(36);
-    cli.footer(
-        "EAL options go first, before a --. Times take a unit (ns us ms s), rates a suffix (k M).\n"
-        "Example: tutti-fwd --synth poisson --rate 100k --threads 2 --duration 5s");
-    for (const row& r : rows) {
-        CLI::Option* option = *r.value == '\0' ? cli.add_flag(r.names) : cli.add_option(r.names);
-        option->description(r.help)
-            ->group(r.group)
-            ->type_name(r.value)
-            ->default_str(r.fallback)
-            ->disable_flag_override()
-            ->take_all();
-    }
+app::syntax syntax() {
+    return {.program = "tutti-fwd",
+            .summary = "Forwards packets with threads that share a queue, and sleep.",
+            .footer =
+                "EAL options go first, before a --. Times take a unit (ns us ms s), rates a suffix "
+                "(k M).\nExample: tutti-fwd --synth poisson --rate 100k --threads 2 --duration 5s",
+            .tables = {own_options, app::sleep_options}};
 }
 
 }  // namespace
 
 std::optional<command_line> read_command_line(std::vector<std::string> arguments) {
-    command_line line;
+    std::vector<std::string> eal;
     if (const auto divide = std::ranges::find(arguments, "--"); divide != arguments.end()) {
-        line.eal.assign(arguments.begin(), divide);
+        eal.assign(arguments.begin(), divide);
         arguments.erase(arguments.begin(), divide + 1);
     }
-    CLI::App cli{"Forwards packets with threads that share a queue, and sleep.", "tutti-fwd"};
-    declare(cli);
-    try {
-        cli.parse(std::vector<std::string>{arguments.rbegin(), arguments.rend()});
-    } catch (const CLI::Success& done) {
-        cli.exit(done);
+    const auto own = app::command_line::read(syntax(), std::move(arguments));
+    if (!own) {
         return std::nullopt;
-    } catch (const CLI::ParseError& error) {
-        throw config_error(std::string{error.what()} + "; see --help");
     }
-    if (cli.remaining_size() > 0) {
-        refuse_unknown(cli.remaining().front());
-    }
-    for (const row& r : rows) {
-        const std::string name =
-            std::string{r.names}.substr(0, std::string_view{r.names}.find(','));
-        if (*r.fallback != '\0') {
-            line.usual[name] = line.value[name] = r.fallback;
-        }
-        if (const auto& values = cli.get_option(name)->results(); !values.empty()) {
-            line.given[name] = values;
-            line.value[name] = values.back();
+    for (const std::string& word : own->rest) {
+        if (word != "--") {
+            refuse_unknown(word);
         }
     }
-    return line;
+    return command_line{*own, eal};
 }
 
 }  // namespace tutti::fwd

@@ -1,24 +1,17 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The command line as text: which options exist, and which were given. options.cpp gives it
-// meaning.
+// Which options tutti-fwd has. options.cpp gives them their meaning.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "apps/common/command_line.hpp"
+
 namespace tutti::fwd {
 
-struct command_line {
-    std::vector<std::string> eal;
-
-    /// By option, such as "--rate": the values typed for it, in order.
-    std::map<std::string, std::vector<std::string>> given;
-
-    /// By option: its last value, or else its default, where it has one.
-    std::map<std::string, std::string> value;
-    std::map<std::string, std::string> usual;  ///< The defaults.
+struct command_line : app::command_line {
+    std::vector<std::string> eal;  ///< The words before the first "--".
 };
 
 /// Nothing, if it printed the help or the version. Throws config_error.

@@ -13,6 +13,7 @@
 
 #include "apps/common/clock.hpp"
 #include "apps/common/eal.hpp"
+#include "apps/common/log.hpp"
 #include "apps/fwd/alarm.hpp"
 #include "apps/fwd/supervisor.hpp"
 

@@ -1,6 +1,6 @@
 fwd_l3 = declare_dependency(
   link_with: static_library('l3', 'l3/route_file.cpp', 'l3/route_table.cpp', 'l3/router.cpp',
-                            dependencies: quiet_eal),
+                            dependencies: [quiet_eal, dependency('icu-uc', include_type: 'system')]),
   dependencies: quiet_eal)
 
 fwd_sources = files(
@@ -14,5 +14,5 @@ fwd_sources += vcs_tag(input: 'commit.cpp.in', output: 'commit.cpp', command: [
 
 tutti_fwd = executable('tutti-fwd', fwd_sources,
   cpp_args: '-DTUTTI_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [tutti_private, quiet_eal, fwd_l3, cli11, json],
+  dependencies: [tutti_private, quiet_eal, fwd_l3, command_line, json],
   install: true)

@@ -12,82 +12,14 @@
 
 #include <tutti/error.hpp>
 
-#include "apps/common/units.hpp"
+#include "apps/common/sleep_options.hpp"
 #include "apps/fwd/command_line.hpp"
 #include "apps/fwd/output_paths.hpp"
 
 namespace tutti::fwd {
 namespace {
 
-/// Typed access to the command line.
-struct reader : command_line {
-    bool has(const std::string& name) const { return given.contains(name); }
-    const std::string& text(const std::string& name) const { return value.at(name); }
-    auto time(const std::string& name) const { return app::parse_positive_time(name, text(name)); }
-
-    std::vector<std::string> all(const std::string& name) const {
-        return has(name) ? given.at(name) : std::vector<std::string>{};
-    }
-
-    std::string path(const std::string& name) const {
-        if (has(name) && text(name).empty()) {
-            throw config_error(name + " '' names nothing; give it a name, or leave it out");
-        }
-        return has(name) ? text(name) : "";
-    }
-
-    std::uint64_t count(const std::string& name, std::uint64_t least, std::uint64_t most) const {
-        return app::parse_count(name, text(name), least, most,
-                                usual.contains(name) ? usual.at(name) : "");
-    }
-
-    std::chrono::nanoseconds sleep_time(const std::string& name) const {
-        return app::parse_sleep_time(name, text(name));
-    }
-
-    template <class T>
-    T choice(const std::string& name,
-             std::initializer_list<std::pair<std::string_view, T>> choices) const {
-        std::string known;
-        for (const auto& [word, meaning] : choices) {
-            if (text(name) == word) {
-                return meaning;
-            }
-            known += fmt::format("{}{}", known.empty() ? "" : ", ", word);
-        }
-        throw config_error(fmt::format("{} {} is not one of its choices; use one of {}", name,
-                                       app::quoted(text(name)), known));
-    }
-
-    /// Refuses options that would otherwise be ignored in silence.
-    void only_if(bool applies, std::initializer_list<const char*> names,
-                 std::string_view with) const {
-        for (const char* name : names) {
-            if (!applies && has(name)) {
-                throw config_error(
-                    fmt::format("{} {} applies only {}; change that, or leave it out", name,
-                                app::quoted(text(name)), with));
-            }
-        }
-    }
-
-    void once(const std::string& name, std::string_view remedy) const {
-        if (all(name).size() > 1) {
-            throw config_error(fmt::format("{} {} is a second one, and there can be one; {}", name,
-                                           app::quoted(text(name)), remedy));
-        }
-    }
-
-    void exclusive(const std::string& one, const std::string& other) const {
-        if (has(one) && has(other)) {
-            throw config_error(fmt::format("{} {} cannot go with {} {}; give one of the two", one,
-                                           app::quoted(text(one)), other,
-                                           app::quoted(text(other))));
-        }
-    }
-};
-
-void read_replay(const reader& in, options& out) {
+void read_replay(const command_line& in, options& out) {
     in.once("--replay", "join captures first, with mergecap");
     in.exclusive("--replay", "--synth");
     in.exclusive("--replay", "--rx");
@@ -95,7 +27,7 @@ void read_replay(const reader& in, options& out) {
     in.exclusive("--speed", "--rate");
     if (in.has("--replay")) {
         out.capture = {.path = in.path("--replay"),
-                       .speed = app::parse_number("--speed", in.text("--speed"), 1e-6, 1e9),
+                       .speed = in.number("--speed", 1e-6, 1e9),
                        .loops = in.count("--loop", 0, UINT32_MAX),
                        .skip = app::parse_time("--skip", in.text("--skip")),
                        .max_gap = app::parse_time("--max-gap", in.text("--max-gap")),
@@ -126,7 +58,7 @@ void read_replay(const reader& in, options& out) {
     out.replay.count = in.has("--count") ? in.count("--count", 1, INT64_MAX) : 0;
 }
 
-void read_devices(const reader& in, options& out) {
+void read_devices(const command_line& in, options& out) {
     out.rx = in.all("--rx");
     out.tx = in.path("--tx");
     in.once("--tx", "to forward between pairs of devices, give each as --rx");
@@ -156,7 +88,7 @@ void read_devices(const reader& in, options& out) {
     }
 }
 
-void read_sharing(const reader& in, options& out) {
+void read_sharing(const command_line& in, options& out) {
     using enum sharing;
     out.share = in.choice<sharing>("--share", {{"corec", corec},
                                                {"corec-paper", corec_paper},
@@ -181,28 +113,27 @@ void read_sharing(const reader& in, options& out) {
     }
 }
 
-void read_generated_flows(const reader& in, options& out) {
+void read_generated_flows(const command_line& in, options& out) {
     in.only_if(out.synth.has_value(), {"--zipf", "--heavy", "--tunnel"}, "with --synth");
     in.only_if(in.has("--heavy"), {"--heavy-share", "--dwell"}, "with --heavy");
     if (in.has("--heavy")) {
-        out.synth->heavy = {
-            .flows = static_cast<std::uint32_t>(in.count("--heavy", 1, 64)),
-            .share = app::parse_number("--heavy-share", in.text("--heavy-share"), 0.01, 0.99),
-            .dwell = in.time("--dwell")};
+        out.synth->heavy = {.flows = static_cast<std::uint32_t>(in.count("--heavy", 1, 64)),
+                            .share = in.number("--heavy-share", 0.01, 0.99),
+                            .dwell = in.time("--dwell")};
     }
     if (in.has("--tunnel")) {
         out.synth->tunnel = in.choice<synth_tunnel>(
             "--tunnel", {{"vxlan", synth_tunnel::vxlan}, {"gtp-u", synth_tunnel::gtp_u}});
     }
     if (in.has("--zipf")) {
-        out.zipf = app::parse_number("--zipf", in.text("--zipf"), 0, 10);
+        out.zipf = in.number("--zipf", 0, 10);
         for (std::uint32_t rank = 1; rank <= out.synth->flows; ++rank) {
             out.synth->weights.push_back(std::pow(rank, -out.zipf));
         }
     }
 }
 
-void read_by_flow(const reader& in, options& out) {
+void read_by_flow(const command_line& in, options& out) {
     in.only_if(in.has("--by-flow"), {"--shards", "--flow-key", "--shard-full"}, "with --by-flow");
     in.only_if(out.share == sharing::corec, {"--by-flow"}, "with --share corec");
     in.only_if(!out.ordered && !out.ramp, {"--by-flow"}, "without --ordered or --poll ramp");
@@ -224,34 +155,24 @@ void read_by_flow(const reader& in, options& out) {
     }
 }
 
-void read_polling(const reader& in, options& out) {
+void read_polling(const command_line& in, options& out) {
     using enum poll_policy;
     out.ramp = in.text("--poll") == "ramp";
-    out.poll.policy = in.choice<poll_policy>("--poll", {{"adaptive", adaptive},
-                                                        {"busy", busy},
-                                                        {"metronome", metronome},
-                                                        {"fixed", fixed},
-                                                        {"ramp", fixed}});
-    in.exclusive("--target", "--target-p99");
-    out.poll.measure = in.has("--target-p99") ? latency_measure::p99 : latency_measure::mean;
-    out.poll.target = in.sleep_time(in.has("--target-p99") ? "--target-p99" : "--target");
-    if (in.has("--peak-rate")) {
-        out.peak_is_line_rate = in.text("--peak-rate") == "line";
-        out.poll.peak_rate =
-            out.peak_is_line_rate ? 0 : app::parse_rate("--peak-rate", in.text("--peak-rate"));
-    }
-    out.poll.vacation = in.sleep_time("--vacation");
-    out.poll.long_sleep = in.sleep_time("--long-sleep");
-    out.poll.sleep = in.sleep_time("--sleep");
+    const auto policy = in.choice<poll_policy>("--poll", {{"adaptive", adaptive},
+                                                          {"busy", busy},
+                                                          {"metronome", metronome},
+                                                          {"fixed", fixed},
+                                                          {"ramp", fixed}});
+    out.poll = app::read_sleep_options(in, policy);
+    out.peak_is_line_rate = in.has("--peak-rate") && in.text("--peak-rate") == "line";
     out.poll.max_sleep = {};  // The forwarder's threads have no timers to run.
     out.device.interrupts = out.poll.policy == adaptive && out.share == sharing::corec;
 }
 
-void read_mode(const reader& in, options& out) {
+void read_mode(const command_line& in, options& out) {
     using enum forwarding;
     if (in.text("--mode") == "txonly" || in.text("--mode") == "flowgen") {
-        throw config_error("--mode " + app::quoted(in.text("--mode")) +
-                           " is not a way to forward; generate traffic with --synth and --tx");
+        in.refuse("--mode", "is not a way to forward; generate traffic with --synth and --tx");
     }
     out.mode = in.choice<forwarding>(
         "--mode", {{"io", io}, {"macswap", macswap}, {"mac", mac}, {"l3", l3}, {"rxonly", rxonly}});
@@ -265,14 +186,13 @@ void read_mode(const reader& in, options& out) {
     }
 }
 
-void read_outputs(const reader& in, options& out) {
+void read_outputs(const command_line& in, options& out) {
     out.write = output_path(in.path("--write"));
     out.json = output_path(in.path("--json"));
     out.timeline = output_path(in.path("--timeline"));
     out.interval = in.time("--interval");
     if (out.interval < std::chrono::milliseconds{1}) {
-        throw config_error("--interval " + app::quoted(in.text("--interval")) +
-                           " is below the limit of 1ms; try 10ms");
+        in.refuse("--interval", "is below the limit of 1ms; try 10ms");
     }
     if (in.has("--stats-period")) {
         out.stats_period = std::chrono::seconds{in.count("--stats-period", 0, UINT16_MAX)};
@@ -283,7 +203,7 @@ void read_outputs(const reader& in, options& out) {
     require_distinct_files(out, in.all("--routes"));
 }
 
-void read_prompt(const reader& in, options& out) {
+void read_prompt(const command_line& in, options& out) {
     out.interactive = in.has("--interactive");
     out.auto_start = !out.interactive || in.has("--auto-start");
     if (out.interactive && (out.stdout_taken() || (out.capture && out.capture->path == "-"))) {
@@ -295,8 +215,9 @@ void read_prompt(const reader& in, options& out) {
     }
 }
 
-/// A script may pass the same options to every policy, so these are no reason to refuse.
-void set_aside_idle(const reader& in, options& out) {
+/// Options that have no effect get a notice, and are left out of the report. They are not refused,
+/// since a script may pass the same options to every policy.
+void set_aside_idle(const command_line& in, options& out) {
     const auto unless = [&](bool applies, std::initializer_list<const char*> names,
                             const std::string& why) {
         for (const char* name : names) {
@@ -305,11 +226,10 @@ void set_aside_idle(const reader& in, options& out) {
             }
         }
     };
-    const std::string& policy = in.text("--poll");
-    const std::string with_policy = "with --poll " + policy;
-    unless(policy == "adaptive", {"--target", "--target-p99", "--peak-rate"}, with_policy);
-    unless(policy == "metronome", {"--vacation", "--long-sleep"}, with_policy);
-    unless(policy == "fixed" || policy == "ramp", {"--sleep"}, with_policy);
+    for (const app::option& row : app::sleep_options) {
+        unless(app::policy_of(row) == out.poll.policy, {row.names},
+               "with --poll " + in.text("--poll"));
+    }
     unless(!in.has("--target-p99"), {"--target"}, "with --target-p99");
     unless(!out.replays() || !out.tx.empty(), {"--txq", "--txd", "--max-pkt-len"},
            "without a device");
@@ -328,7 +248,7 @@ std::optional<options> parse_options(std::vector<std::string> arguments) {
     if (!line) {
         return std::nullopt;
     }
-    const reader in{*line};
+    const command_line& in = *line;
     options out{.eal = in.eal, .text = in.value};
     out.seed = in.count("--seed", 0, UINT64_MAX);
     read_replay(in, out);

@@ -8,7 +8,7 @@
 #include <tutti/error.hpp>
 
 #include "apps/common/clock.hpp"
-#include "apps/common/eal.hpp"
+#include "apps/common/log.hpp"
 #include "apps/fwd/alarm.hpp"
 #include "apps/fwd/commands.hpp"
 #include "apps/fwd/output_thread.hpp"

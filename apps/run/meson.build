@@ -36,9 +36,10 @@ pkgconfig.generate(
   libraries: ['-Wl,@${objects}/tutti-run.wrap', '${objects}/tutti-run.o', '-L${libraries}',
               static_names['tutti'], '-lstdc++', '-lm', '-pthread'])
 
-tutti_run = executable('tutti-run', 'elf_file.cpp', 'main.cpp', 'program.cpp',
+tutti_run = executable('tutti-run', 'elf_file.cpp', 'main.cpp', 'options.cpp', 'program.cpp',
   cpp_args: [run_version,
              '-DTUTTI_BIN_DIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
              '-DTUTTI_PRELOAD_DIR="@0@"'.format(preload_dir)],
-  dependencies: [units, poll_private, rx_private, dependency('libelf', include_type: 'system')],
+  dependencies: [command_line, poll_private, rx_private,
+                 dependency('libelf', include_type: 'system')],
   install: true)

@@ -81,7 +81,8 @@ void require_no_new_privilege(const fs::path& program) {
     }
 }
 
-/// Every library that `file` would load, as ldd prints them, or the loader's complaint.
+/// Every library that `file` would load, as ldd prints them. If the loader fails, the program is
+/// refused in the loader's own words.
 std::string list_libraries(const std::string& loader, const fs::path& file) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -109,7 +110,13 @@ std::string list_libraries(const std::string& loader, const fs::path& file) {
         refuse(file, "needs the loader " + app::quoted(loader) + ", which cannot be run",
                "build it for this system");
     }
-    waitpid(child, nullptr, 0);
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (status != 0) {
+        const std::string said = listing.substr(0, listing.find_last_not_of('\n') + 1);
+        refuse(file, "cannot be loaded: " + app::quoted(said),
+               "install what it lacks, or set LD_LIBRARY_PATH");
+    }
     return listing;
 }
 
@@ -118,15 +125,6 @@ std::string soname_in(const std::string& listing, const std::string& stem) {
     const std::size_t at = listing.find(stem);
     return at == std::string::npos ? ""
                                    : listing.substr(at, listing.find_first_of(" :\n", at) - at);
-}
-
-std::string require_loadable(const std::string& loader, const fs::path& file) {
-    std::string listing = list_libraries(loader, file);
-    if (const std::size_t at = listing.find("shared libraries: "); at != std::string::npos) {
-        refuse(file, "cannot load its " + listing.substr(at, listing.find('\n', at) - at),
-               "install that, or set LD_LIBRARY_PATH");
-    }
-    return listing;
 }
 
 void require_same_abi(const fs::path& program, const std::string& theirs, const std::string& ours) {
@@ -208,8 +206,8 @@ preloads require_preloadable(const fs::path& program, const settings& wanted,
     }
     require_no_new_privilege(program);
 
-    const std::string their_list = require_loadable(file.loader, program);
-    const std::string our_list = require_loadable(file.loader, library);
+    const std::string their_list = list_libraries(file.loader, program);
+    const std::string our_list = list_libraries(file.loader, library);
     if (has_dpdk) {
         require_bindable(program, file, ours, wanted);
     } else {

@@ -39,6 +39,11 @@ TEST(RouteFile, ReadsHoweverItWasSaved) {
              "R198.18.1.77/0x18 03\nR2001:0DB8:0000:0000:0000:0000:0000:0001/32 0x10\n"s,
              utf16("R198.18.1.0/24 3\r\nR2001:db8::/32 16\r\n", false),
              utf16("R198.18.1.0/24 3\nR2001:db8::/32 16\n", true),
+             utf16("R198.18.1.0/24 3\nR2001:db8::/32 16\n", false) + "\n",
+             // A comment with a character that has a newline's byte, and half a surrogate pair.
+             utf16("R198.18.1.0/24 3 #", false) + "\x0a\x4e\x3d\xd8" +
+                 utf16("\nR2001:db8::/32 16", false).substr(2),
+             "R198.18.1.0/24 3 # \xf0\x9f\nR2001:db8::/32 16 # \0\xe9"s,
          }) {
         EXPECT_EQ(parsed(text), clean) << text;
     }
@@ -52,7 +57,7 @@ TEST(RouteFile, RefusesABadLineByItsNumber) {
         {"R10.0.0/8 1", "'10.0.0' is not an IPv4 or IPv6 address"},
         {"R10.0.0.256/8 1", "'10.0.0.256' is not an IPv4"},
         {"R1::2::3/8 1", "'1::2::3' is not an IPv4"},
-        {"R10.0.0.0\0x/8 1"s, "'10.0.0.0"},
+        {"R10.0.0.0\0x/8 1"s, "'R10.0.0.0\\x00x/8 1' has a NUL byte"},
         {"R10.0.0.0/33 1", "prefix length '33' is not a whole number from 0 to 32"},
         {"R::/129 1", "prefix length '129' is not a whole number from 0 to 128"},
         {"R10.0.0.0/8 256", "port '256' is not a whole number from 0 to 255"},

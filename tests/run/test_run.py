@@ -200,7 +200,8 @@ def test_programs_that_preloading_cannot_reach_are_given_the_remedy(tmp_path):
         assert fault in line and remedy in line
     assert relink in refusal("--share", "--", partial)
     other.unlink()
-    assert "librte_ethdev.so.99: cannot open" in refusal("--", newer)
+    line = refusal("--", newer)
+    assert "cannot be loaded" in line and "librte_ethdev.so.99" in line
 
 
 @pytest.mark.parametrize("mode, fault", [(0o4755, "set-user-ID"), (0o2755, "set-group-ID")])
@@ -228,12 +229,17 @@ def test_a_file_that_is_no_program_is_refused(tmp_path, content, fault):
     (["--", "/"], "not an executable file"),
     (["--frob", "--", "true"], "'--frob' is not an option"),
     (["--target"], "needs a value"),
+    (["--s", "--", "true"], "'--s' is not an option"),
+    (["--max-s=1", "--", "true"], "--max-sleep '1'"),
+    (["--by", "--flow", "none", "true"], "'none' is not a flow key"),
+    (["--flow-key", "outer", "--", "true"], "only with --by-flow"),
+    (["--", "--share"], "'--share' is not a program"),
     (["--target", "50", "--", "true"], "unit of time"),
     (["--max-sleep", "0us", "--", "true"], "--max-sleep"),
     (["--target", "100s", "--", "true"], "at most 60s"),
     (["--poll", "lazy", "--", "true"], "adaptive, busy, fixed or metronome"),
     (["--sleep", "1ms", "--", "true"], "use --poll fixed"),
-    (["--target", "1ms", "--target-p99", "1ms", "--", "true"], "give one"),
+    (["--target", "1ms", "--target-p99", "1ms", "--", "true"], "give one of the two"),
 ])
 def test_bad_usage_gets_one_line(words, fault):
     assert fault in refusal(*words)
@@ -255,9 +261,10 @@ def test_the_program_gets_its_arguments_and_environment_as_they_were(tmp_path):
     folder.mkdir()
     for file in TUTTI_RUN, TUTTI_RUN.with_name("libtutti-run.so"):
         shutil.copy(file, folder)
+    words = ["--help", "$x y", "--", "", "[a,b]", "++", "--sha"]
     for preload in {}, {"LD_PRELOAD": ""}:
-        done = run(folder / "tutti-run", "--share", program, "--help", "$x y", check=False,
+        done = run(folder / "tutti-run", "--share", program, *words, check=False,
                    env={**environment(tmp_path), **preload})
         assert done.returncode == 7 and "no longer tied" in done.stderr
         assert done.stdout.split("\n")[:-1] == [
-            "--help", "$x y", preload.get("LD_PRELOAD", "unset"), "unset", "unset"]
+            *words, preload.get("LD_PRELOAD", "unset"), "unset", "unset"]

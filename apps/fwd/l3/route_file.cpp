@@ -11,6 +11,9 @@
 #include <memory>
 #include <utility>
 
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
 #include <tutti/error.hpp>
 
 #include "apps/common/units.hpp"
@@ -45,28 +48,27 @@ std::string contents_of(const std::string& path) {
     return text;
 }
 
-/// Routes are ASCII, so only a comment can hold what this turns into question marks.
-std::string from_utf16(std::string_view text, std::size_t low_byte) {
-    std::string narrow;
-    for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
-        const unsigned unit = static_cast<unsigned char>(text[at + low_byte]) |
-                              static_cast<unsigned char>(text[at + 1 - low_byte]) << 8U;
-        narrow += unit < 0x80 ? static_cast<char>(unit) : unit == 0xa0 ? ' ' : '?';
+/// ICU reads the encoding from the byte-order mark, if there is one.
+std::string as_utf8(std::string_view bytes) {
+    const auto size = static_cast<std::int32_t>(bytes.size());
+    UErrorCode status = U_ZERO_ERROR;
+    const char* marked = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
+    icu::UnicodeString text{bytes.data(), size, marked != nullptr ? marked : "UTF-8"};
+    if (text.endsWith(u'\ufffd') != 0) {
+        text.truncate(text.length() - 1);  // Half a character, such as `echo >>` adds to UTF-16.
     }
-    return narrow;
+    std::string converted;
+    return text.toUTF8String(converted);
 }
 
 /// With every line ended by a newline, and every kind of blank made a space.
 std::string normalised(std::string_view text) {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-        return normalised(from_utf16(text, text[0] == '\xff' ? 0 : 1));
-    }
     constexpr std::array<std::pair<std::string_view, char>, 5> spellings{{
         {"\r\n", '\n'},
         {"\r", '\n'},
         {"\t", ' '},
-        {"\xc2\xa0", ' '},      // A no-break space, from a web page.
-        {"\xef\xbb\xbf", ' '},  // A byte-order mark, which joined files have in their middle too.
+        {"\u00a0", ' '},  // A no-break space, from a web page.
+        {"\ufeff", ' '},  // A byte-order mark, which joined files have in their middle too.
     }};
     std::string plain;
     while (!text.empty()) {
@@ -101,6 +103,10 @@ std::uint8_t number(const std::string& what, std::string_view text, unsigned mos
 }
 
 route parse_route(std::string_view line) {
+    if (line.find('\0') != line.npos) {
+        throw config_error(shown(line) + " has a NUL byte, as UTF-16 has without a byte-order " +
+                           "mark; save the file as UTF-8");
+    }
     const std::size_t slash = line.find('/');
     const std::string_view numbers = slash == line.npos ? "" : trimmed(line.substr(slash + 1));
     if (!line.starts_with('R') || numbers.find(' ') == numbers.npos) {
@@ -109,8 +115,7 @@ route parse_route(std::string_view line) {
     }
     const std::string address{trimmed(line.substr(1, slash - 1))};
     route parsed{.is_ipv6 = address.find(':') != address.npos};
-    if (address.find('\0') != address.npos ||
-        inet_pton(parsed.is_ipv6 ? AF_INET6 : AF_INET, address.c_str(), &parsed.prefix) != 1) {
+    if (inet_pton(parsed.is_ipv6 ? AF_INET6 : AF_INET, address.c_str(), &parsed.prefix) != 1) {
         throw config_error(shown(address) + " is not an IPv4 or IPv6 address" +
                            std::string{example});
     }
@@ -130,7 +135,7 @@ void route_list::read(const std::string& path) {
 }
 
 void route_list::parse(std::string_view text, const std::string& path) {
-    const std::string plain = normalised(text);
+    const std::string plain = normalised(as_utf8(text));
     const std::size_t before = routes.size();
     std::size_t line_number = 1;
     const auto place = [&] {
