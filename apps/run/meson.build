@@ -8,8 +8,8 @@ run_version = '-DTUTTI_VERSION="@0@"'.format(meson.project_version())
 tutti_preload = shared_library('tutti-run',
   'preload/configure.cpp', 'preload/interrupts.cpp', 'preload/lcores.cpp', 'preload/other_work.cpp',
   'preload/own_interrupts.cpp', 'preload/ports.cpp', 'preload/process.cpp', 'preload/queues.cpp',
-  'preload/real_queue.cpp', 'preload/rx_setups.cpp', 'preload/shared_port.cpp',
-  'preload/shared_rx.cpp', 'preload/shared_tx.cpp', 'preload/vhost.cpp',
+  'preload/real_queue.cpp', 'preload/rx_setups.cpp', 'preload/shared_data_path.cpp',
+  'preload/shared_port.cpp', 'preload/shared_rx.cpp', 'preload/shared_tx.cpp', 'preload/vhost.cpp',
   cpp_args: ['-DALLOW_EXPERIMENTAL_API', run_version],
   dependencies: [tutti_private, dependency('dl')], kwargs: preload_link)
 

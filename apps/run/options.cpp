@@ -4,6 +4,7 @@
 #include <tutti/error.hpp>
 
 #include "apps/common/sleep_options.hpp"
+#include "lib/poll/option_checks.hpp"
 
 namespace tutti::preload {
 namespace {
@@ -60,8 +61,7 @@ poll_options read_polling(const app::command_line& in) {
         }
     }
     poll.max_sleep = app::parse_sleep_time("--max-sleep", in.text("--max-sleep"));
-    require_valid(poll);
-    return poll;
+    return poll::checked(poll, 1);
 }
 
 settings read_settings(const app::command_line& in) {

@@ -10,21 +10,22 @@
 
 #include <pthread.h>
 
-#include <csignal>
 #include <thread>
 
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "drivers/replay/port.hpp"
 #include "lib/base/log.hpp"
+#include "lib/base/signals.hpp"
 
 namespace tutti::replay {
 namespace {
 
-/// Among all the lanes: 16 MiB, which lasts 50 ms at 20 Mpps.
+/// The room of all the lanes together. It takes 16 MiB, and lasts 50 ms at 20 Mpps.
 constexpr std::size_t lane_packets = 1 << 20;
 
-/// Handed over together, or a consumer that has caught up would fight for each one's cache lines.
+/// Packets go into a lane in batches. One at a time, a consumer that had caught up would contend
+/// with the reader for each packet's cache lines.
 constexpr std::size_t batch_packets = 256;
 
 /// A small part of the time that the lanes last.
@@ -50,6 +51,7 @@ public:
         }
         hand_over_all();
         publish();
+        const signals_blocked inherited;
         reader_ = std::thread{&stream::run, this};
     }
 
@@ -78,9 +80,6 @@ private:
     struct stopped {};
 
     void run() noexcept {
-        sigset_t all{};  // The program's signals are for its own threads.
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr);
         pthread_setname_np(pthread_self(), "tutti-reader");
         try {
             read_until_end_or_failure();
@@ -178,7 +177,8 @@ private:
         }
     }
 
-    /// The reader comes here before each read and each nap, so no packet waits out either.
+    /// The reader calls this before each read and each nap, so that no packet is held back
+    /// meanwhile.
     void check_in() {
         if (stopping_.load(ring::relaxed)) {  // Relaxed: it publishes nothing.
             throw stopped{};
@@ -235,7 +235,8 @@ public:
         return given;
     }
 
-    static double peak_rate(std::uint32_t /*packets*/) noexcept { return 0; }  // It is yet unread.
+    /// Unknown, since most of the capture has yet to be read.
+    static double peak_rate(std::uint32_t /*packets*/) noexcept { return 0; }
 
     std::uint64_t skip_before(std::int64_t ns) noexcept {
         now_ns_ = ns;
@@ -255,9 +256,9 @@ public:
 
 private:
     enum class state {
-        ahead,   ///< An overdue packet is the consumers' doing, and found the ring full.
+        ahead,   ///< The reader keeps up, so an overdue packet must have found the ring full.
         dry,     ///< The lane ran out, which is harmless if the next packet comes in time.
-        behind,  ///< It did not, and nor has any since.
+        behind,  ///< The next packet came late, and none has come in time since.
     };
 
     std::shared_ptr<stream> stream_;

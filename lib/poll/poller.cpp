@@ -10,6 +10,7 @@
 
 #include "lib/base/clock.hpp"
 #include "lib/poll/diagnosis.hpp"
+#include "lib/poll/option_checks.hpp"
 #include "lib/poll/poller_state.hpp"
 #include "lib/poll/power.hpp"
 #include "lib/poll/steering.hpp"
@@ -23,52 +24,6 @@ namespace {
 using std::chrono::nanoseconds;
 
 constexpr std::array<std::string_view, 4> policy_names{"adaptive", "busy", "fixed", "metronome"};
-
-void check_time(const char* what, nanoseconds time, const char* example) {
-    if (time.count() <= 0 || time > std::chrono::minutes{1}) {
-        throw config_error(std::string{what} + " of " + std::to_string(time.count()) +
-                           "ns is out of range: it must be above zero and at most 60s; try " +
-                           example);
-    }
-}
-
-void check_policy(const poll_options& options, std::size_t queues) {
-    switch (options.policy) {
-        case poll_policy::adaptive:
-            return check_time("a latency target", options.target, "50us");
-        case poll_policy::busy:
-            return;
-        case poll_policy::fixed:
-            return check_time("a sleep", options.sleep, "50us");
-        case poll_policy::metronome:
-            check_time("a vacation", options.vacation, "10us");
-            check_time("a long sleep", options.long_sleep, "500us");
-            if (options.threads < queues) {
-                throw config_error("metronome needs a thread for each of its " +
-                                   std::to_string(queues) + " queues, and has " +
-                                   std::to_string(options.threads) +
-                                   "; add threads, or use the adaptive policy");
-            }
-            return;
-    }
-    throw config_error("poll policy " + std::to_string(static_cast<int>(options.policy)) +
-                       " does not exist; use adaptive, busy, fixed or metronome");
-}
-
-poll_options checked(const poll_options& options, std::size_t queues) {
-    if (options.threads == 0) {
-        throw config_error("a poller with 0 threads would drain nothing; give it at least 1");
-    }
-    if (!std::isfinite(options.peak_rate) || options.peak_rate < 0) {
-        throw config_error("a peak rate of " + std::to_string(options.peak_rate) +
-                           " is out of range: give packets a second, or 0 for the link's");
-    }
-    if (options.max_sleep.count() != 0) {
-        check_time("a longest sleep", options.max_sleep, "1ms, or 0 for no limit");
-    }
-    check_policy(options, queues);
-    return options;
-}
 
 model::goal goal_of(const poll_options& options, const poll::queue_set& queues) {
     using enum model::sleep_rule;
@@ -106,7 +61,7 @@ std::string_view name_of(poll_policy policy) noexcept {
 }
 
 poller::state::state(const poll_options& chosen, const std::vector<pollable*>& watched)
-    : options{checked(chosen, watched.size())},
+    : options{poll::checked(chosen, watched.size())},
       queues{watched, options.threads},
       metronome{options.threads, queues.size(), options.vacation.count(),
                 options.long_sleep.count()},
@@ -127,7 +82,8 @@ poller::state::baseline poller::state::counts() const {
             poll::throttlings("/")};
 }
 
-/// From an idle state: half of the target, or a quarter of the time in which a ring can fill.
+/// The longest that a CPU may take to leave an idle state: half of the target, or a quarter of the
+/// time in which a ring can fill, whichever is less.
 std::chrono::microseconds poller::state::longest_wakeup() const noexcept {
     const double peak = options.peak_rate > 0 ? options.peak_rate : crew.aim.link_rate;
     const double most_us = std::min(crew.plans.target() / 2e3, 1e6 * crew.aim.slots / peak / 4);
@@ -190,7 +146,7 @@ poller::poller(const poll_options& options, std::vector<pollable*> queues)
 }
 
 poller::~poller() {
-    // Telemetry comes in through state_, so these go first.
+    // Telemetry's thread reaches the poller through state_, so it is cut off first.
     state_->listing.reset();
     state_->steering.reset();
 }
@@ -217,7 +173,7 @@ void poller::set_target(nanoseconds target) {
 }
 
 void poller::set_target(nanoseconds target, latency_measure measure) {
-    check_time("a latency target", target, "50us");
+    poll::check_target(target);
     const std::lock_guard held{state_->judging};
     state_->since = state_->counts();
     state_->retargeted = true;
@@ -234,7 +190,8 @@ void poller::check_against(std::function<poll_evidence()> measure) {
 void poller::waited(nanoseconds time, std::size_t packets) noexcept {
     auto& adaptive = state_->crew.plans;
     if (adaptive.all_poll()) {
-        adaptive.deduct(0);                            // That wait was for the thread's own beat.
+        // The packets waited for the thread's own beat, which the plan has already allowed for.
+        adaptive.deduct(0);
     } else if (time.count() > 0 || !adaptive.p99()) {  // The tail is made of packets that did wait.
         const double mean = state_->onward.note(static_cast<double>(time.count()), packets,
                                                 adaptive.target(), adaptive.deducted());

@@ -13,6 +13,7 @@
 
 #include "apps/common/clock.hpp"
 #include "apps/common/units.hpp"
+#include "lib/base/signals.hpp"
 
 namespace tutti::lab {
 namespace {
@@ -57,6 +58,7 @@ port::port(std::uint16_t id, const settings& wanted, std::uint16_t rx_queues,
     while (tx_.size() < wanted.queues) {
         tx_data_.push_back(&tx_.emplace_back(rx_, clock_));
     }
+    const signals_blocked inherited;
     std::thread{&port::report, this}.detach();
 }
 
@@ -150,10 +152,6 @@ void port::wait_for_stragglers() {
 }
 
 void port::report() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);  // Signals are for the program's own threads.
-
     const auto seen = std::make_unique<outcome>();
     watch_traffic(*seen);
     wait_for_stragglers();

@@ -7,8 +7,7 @@
 //
 // The rule for a start and a stop, of the port or of one queue:
 //   1. Each of the program's calls does its work in a read_section, and only if its queue is
-//   running.
-//      It sleeps outside that section, and touches only what is never freed.
+//      running. It sleeps outside that section, and touches only what is never freed.
 //   2. A start makes all that a call needs, and then marks the queues as running.
 //   3. A stop marks them as stopped, waits for the sections under way, and only then frees packets.
 //      If it comes from a signal handler that has interrupted a section, the freeing is left to the
@@ -39,7 +38,7 @@ public:
     /// until DPDK's own stop replaces the row.
     void stop() noexcept;
 
-    /// Does what a stop had to leave, if anything.
+    /// Frees the packets that a stop from a signal handler had to leave, if there are any.
     void finish_stop() noexcept;
 
     /// Before DPDK closes it.
@@ -47,8 +46,9 @@ public:
 
     [[nodiscard]] bool started() const noexcept { return started_.load(); }
 
-    /// Each stands for a call of DPDK's. `set_up` does the part that every port has. The other two
-    /// are for a port that has started.
+    /// These take the place of rte_eth_rx_queue_setup() and rte_eth_dev_rx_queue_start() and
+    /// _stop(). `set_up` does the part that an unshared port has too. The last two need a started
+    /// port.
     int set_up_rx(std::uint16_t queue, const rx_setup& given, const std::function<int()>& set_up);
     int start_rx_queue(std::uint16_t queue);
     int stop_rx_queue(std::uint16_t queue);
@@ -74,8 +74,9 @@ private:
     const rx_setups& setups_;
     fp_ops pmd_{};
 
-    // These two last past a stop, for their counters. Exchanging the first pairs with the loads
-    // inside a read_section, as grace.hpp describes, and so does clearing `started_`.
+    // These two outlive a stop, so that their counters can still be read. The exchange of
+    // `receiving_` and the clearing of `started_` pair with the loads inside a read_section
+    // (grace.hpp).
     std::atomic<shared_rx*> receiving_{nullptr};
     std::unique_ptr<shared_tx> sending_;  // Null if the TX queues are real.
     std::atomic<bool> started_{false};

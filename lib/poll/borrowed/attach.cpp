@@ -14,6 +14,7 @@
 #include "lib/base/deferred_log.hpp"
 #include "lib/base/ethdev_queue.hpp"
 #include "lib/poll/borrowed/loop.hpp"
+#include "lib/poll/option_checks.hpp"
 #include "lib/ring/published_list.hpp"
 
 namespace tutti {
@@ -92,7 +93,9 @@ void detach_port(std::uint16_t port) noexcept {
 }
 
 void attach_poller(std::uint16_t port, std::uint16_t queue, const poll_options& options) {
-    require_valid(options);
+    poll_options alone = options;
+    alone.threads = 1;  // The roster counts the threads.
+    poll::checked(alone, 1);
     const std::lock_guard held{attaching};
     if (is_attached(port, queue)) {
         throw config_error(name_of(port, queue) + " has a poller already; detach that one first");

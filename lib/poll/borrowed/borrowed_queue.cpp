@@ -39,17 +39,6 @@ std::vector<pollable*> rings_of(const merged_queues& queues) {
 
 }  // namespace
 
-void require_valid(poll_options options) {
-    options.threads = 1;
-    if (options.target.count() > 0) {
-        // Any positive target is valid. The poller that has to meet it says if it cannot.
-        options.target =
-            std::max<std::chrono::nanoseconds>(options.target, std::chrono::seconds{1});
-    }
-    merged_queues none{{}};
-    const poller trial{options, {&none}};
-}
-
 void borrowed_queue::attach(std::shared_ptr<borrowed_ring> ring, const poll_options& options,
                             std::uint16_t port) {
     detach();

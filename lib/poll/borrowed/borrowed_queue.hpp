@@ -17,9 +17,6 @@ struct rte_mbuf;
 
 namespace tutti {
 
-/// Throws config_error if no poller could have these options.
-void require_valid(poll_options options);
-
 /// When another thread may look at a queue, while its loop is asleep.
 enum class visibility : std::uint8_t {
     never,

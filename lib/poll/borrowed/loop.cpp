@@ -23,7 +23,7 @@ namespace {
 
 std::array<std::atomic<bool>, RTE_MAX_LCORE> polled;  // Relaxed, and pairs with nothing.
 
-// Apart from the loop, so that sending never has to make one.
+// These are kept outside the loop, so that a thread that only sends needs no loop.
 [[gnu::tls_model("initial-exec")]] thread_local loop_totals totals;
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the roster has started the log's thread.
@@ -61,7 +61,7 @@ public:
         thread_records<mailbox>::give(mail_);
     }
 
-    /// Returns how many packets have been put in `room` while it slept.
+    /// Takes in one poll. Returns how many packets the watcher put in `room` while the loop slept.
     [[gnu::always_inline]] std::size_t note(borrowed_queue& queue, std::size_t received,
                                             std::span<rte_mbuf*> room) {
         if (awake_) {
@@ -83,10 +83,11 @@ public:
     [[nodiscard]] bool hurries() const noexcept { return rules_.hurries(); }
 
 private:
+    /// Tells the pacer of the polls so far, and rests if the loop is `idle`. Returns as note()
+    /// does.
     [[gnu::noinline]] std::size_t report(const borrowed_queue& queue, bool idle,
                                          std::span<rte_mbuf*> room) noexcept {
-        watch_seat* const seat = group_->seat.get();
-        mail_.stir();
+        mail_.note_polling();
         merged_queues::reporting = &queue;
         if (!tally_.empty()) {
             const burst_tally::report polls = tally_.take();
@@ -96,53 +97,59 @@ private:
         if (idle) {
             std::ignore = tally_.add(0, room.size(), now_ns);  // The run of full bursts is over.
             pacer_->pace(0, tally_.take().asked);
-            sleep_if_free(room);
-        } else if (seat != nullptr && seat->look.watches()) {
-            seat->received(totals.received);
+            rest(room);
         }
         merged_queues::reporting = nullptr;
-        return idle && seat != nullptr ? seat->take_received() : 0;
+        return group_->seat ? group_->seat->finish_report(idle, totals.received) : 0;
     }
 
-    void sleep_if_free(std::span<rte_mbuf*> room) noexcept {
+    /// Sleeps, unless the loop has other work.
+    void rest(std::span<rte_mbuf*> room) noexcept {
         other_work seen = watch_ ? watch_->enter(totals) : other_work{};
         seen.load = plans().load() / group_->options.threads;
         const std::int64_t now = now_ns();
-        std::int64_t woke = now;
         const bool sleeps = rules_.may_sleep(now, totals, seen) && group_->queues.intact() &&
                             group_->queues.has(*merged_queues::reporting);
-        watch_seat* const seat = group_->seat.get();
-        if (seat != nullptr) {
-            seat->idled(now, totals.received, plans().vacation());
-        }
-        if (sleeps) {
-            woke = sleep(now, room);
-        } else if (rules_.sleepless() != awake_for::nothing && !std::exchange(named_, true)) {
+        const std::int64_t woke = group_->seat ? rest_in_seat(*group_->seat, sleeps, now, room)
+                                  : sleeps     ? sleep(now, INT64_MAX, 0)
+                                               : now;
+        if (!sleeps && rules_.sleepless() != awake_for::nothing && !std::exchange(warned_, true)) {
             say_never_sleeps(explain(rules_.sleepless()));
-        } else if (seat != nullptr && seat->look.watches()) {
-            rules_.resume(now_ns(), totals);  // A look at the sleepers is no long turn.
         }
         if (watch_) {
             watch_->leave(woke - now);
         }
     }
 
-    /// Returns when it woke.
-    std::int64_t sleep(std::int64_t now, std::span<rte_mbuf*> room) noexcept {
-        watch_seat* const seat = group_->seat.get();
-        std::int64_t due = rules_.due(now, totals, plans().vacation());
-        if (seat != nullptr) {
-            due = std::min(due, prepare(*seat, now));
-            seat->lend(room);
+    /// A loop with a seat is either the watcher, which now looks at the sleeping loops' queues, or
+    /// has the watcher look at its own while it sleeps. Returns when it woke, or `now`.
+    std::int64_t rest_in_seat(watch_seat& seat, bool sleeps, std::int64_t now,
+                              std::span<rte_mbuf*> room) noexcept {
+        seat.idled(now, totals.received, plans().vacation());
+        if (!sleeps) {
+            if (seat.look.watches()) {
+                rules_.resume(now_ns(), totals);  // That look must not count as a slow turn.
+            }
+            return now;
         }
-        const double relay = seat != nullptr ? seat->look.owed(now) : 0;
+        rules_.set_neighbours(seat.look.seats());
+        plans().set_wakeup(seat.look.wakeup(now));
+        seat.lend(room);
+        const std::int64_t latest = plans().blocks()
+                                        ? seat.look.wake_by(now, group_->options.max_sleep.count())
+                                        : INT64_MAX;
+        const std::int64_t woke = sleep(now, latest, seat.look.owed(now));
+        seat.look.woke(woke);
+        return woke;
+    }
+
+    /// `relay` is the part of the target to leave for waking other loops. Returns when it woke.
+    std::int64_t sleep(std::int64_t now, std::int64_t latest, double relay) noexcept {
+        const std::int64_t due = std::min(latest, rules_.due(now, totals, plans().vacation()));
         plans().deduct(std::max(std::min<double>(rules_.delay_ns(), plans().target() / 2), relay));
         pacer_->wake_by(to_time_point(due));
         std::ignore = pacer_->next();
         const std::int64_t woke = now_ns();
-        if (seat != nullptr) {
-            seat->look.woke(woke);
-        }
         if (plans().spins()) {
             rules_.hurry();
         }
@@ -153,18 +160,11 @@ private:
         return woke;
     }
 
-    /// Tells the plan and the rules what watching asks of them. Returns when to wake at the latest.
-    std::int64_t prepare(const watch_seat& seat, std::int64_t now) noexcept {
-        rules_.set_neighbours(seat.look.seats());
-        plans().set_wakeup(seat.look.wakeup(now));
-        return plans().blocks() ? seat.look.wake_by(now, group_->options.max_sleep.count())
-                                : INT64_MAX;
-    }
-
     [[nodiscard]] model::planner<>& plans() const noexcept {
         return poller_access::state_of(group_->shared).crew.plans;
     }
 
+    /// Tells the roster of a change in the loop's queues, or moves to the group that it has made.
     [[gnu::noinline]] void review_group() {
         if (unposted_) {
             leave_group();
@@ -172,7 +172,7 @@ private:
         } else if (const std::optional<mailbox::place> given = mail_.take_answer()) {
             leave_group();
             join(*given);
-            unposted_ = given->struck_off;
+            unposted_ = given->dropped;
             roster::changed();  // It can now free the group that we have left.
             rounds_.forget_if([](const borrowed_queue* queue) { return !queue->attached(); });
         }
@@ -202,11 +202,12 @@ private:
     std::shared_ptr<loop_group> group_;
     std::optional<pacer> pacer_;
     bool unposted_ = false;  // The roster has yet to be told of a change in our queues.
-    bool awake_ = false;
-    bool named_ = false;
+    bool awake_ = false;     // The user has asked that this lcore never sleep.
+    bool warned_ = false;    // The user has been told that this loop never sleeps.
 };
 
-// Plain, so that a poll finds them without a call. A loop that has failed or ended is not remade.
+// These have no destructor, so that a poll reads them without a call. A loop that has failed or
+// ended is not made again.
 [[gnu::tls_model("initial-exec")]] thread_local loop* own_loop = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local bool had_a_loop = false;
 
@@ -272,7 +273,8 @@ void watch_sends(std::uint16_t port) {
     // DPDK keeps a queue's callbacks for good, even through a close.
     static std::array<std::uint16_t, RTE_MAX_ETHPORTS> watched{};
     const std::lock_guard held{lock};
-    // It is refused for a hairpin queue, and those come last, or for one that the port lacks.
+    // DPDK refuses a callback for a queue that the port lacks, or for a hairpin queue. Both come
+    // after the ordinary queues.
     while (rte_eth_add_tx_callback(port, watched[port], before_send, nullptr) != nullptr) {
         watched[port] += 1;
     }

@@ -4,7 +4,6 @@
 #include <semaphore.h>
 
 #include <algorithm>
-#include <csignal>
 #include <string>
 #include <utility>
 
@@ -16,6 +15,7 @@
 
 #include "lib/base/clock.hpp"
 #include "lib/base/deferred_log.hpp"
+#include "lib/base/signals.hpp"
 #include "lib/poll/borrowed/grace.hpp"
 #include "lib/poll/steering.hpp"
 #include "lib/poll/thread_records.hpp"
@@ -25,7 +25,7 @@ namespace {
 
 sem_t changes;
 
-constexpr std::int64_t roll_call_ns = 200'000'000;
+constexpr std::int64_t stopped_after_ns = 200'000'000;
 
 /// The options of the queue with the least target, within every queue's limits.
 poll_options strictest(const attachments& queues, unsigned threads) {
@@ -44,6 +44,7 @@ poll_options strictest(const attachments& queues, unsigned threads) {
 
 /// DPDK keeps a control thread off the CPUs of the lcores, where there are others.
 int start_thread(roster& served) noexcept {
+    const signals_blocked inherited;
 #if RTE_VERSION >= RTE_VERSION_NUM(23, 11, 0, 0)
     const auto body = [](void* self) -> std::uint32_t { static_cast<roster*>(self)->serve(); };
     rte_thread_t thread{};
@@ -86,7 +87,7 @@ bool mailbox::post(queue_list queues) noexcept {
     answer_ = {};
     last_given_ = nullptr;
     answered_.store(false, ring::relaxed);
-    stir();
+    note_polling();
     lock_.give();
     roster::changed();
     return true;
@@ -109,18 +110,19 @@ mailbox::queue_list mailbox::read() {
     return queues_;
 }
 
-void mailbox::strike_off_if_still() {
+void mailbox::drop_if_stopped() {
     wait_for(lock_);
-    if (!stirred_.exchange(false, ring::relaxed) && !queues_.empty()) {
+    if (!has_polled_.exchange(false, ring::relaxed) && !queues_.empty()) {
         queues_.clear();
-        answer_ = {.struck_off = true};
+        answer_ = {.dropped = true};
         last_given_ = nullptr;
         answered_.store(true, ring::relaxed);
     }
     lock_.give();
 }
 
-/// An answer to an earlier post is not given: the later one has woken the roster again.
+/// If the loop has posted other queues since `asked`, this answer is out of date and is not given.
+/// That post has woken the roster again.
 void mailbox::answer(const queue_list& asked, const place& given) {
     wait_for(lock_);
     if (asked == queues_ && std::exchange(last_given_, given.group.get()) != given.group.get()) {
@@ -149,9 +151,6 @@ void roster::changed() noexcept {
 }
 
 void roster::serve() noexcept {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);  // The program's signals go to its own threads.
     for (;;) {
         wait_for_changes();
         try {
@@ -163,13 +162,14 @@ void roster::serve() noexcept {
 }
 
 /// Loops often seem to overlap only because one has stopped for good, as a main lcore does that has
-/// emptied the queues before it launched the others. So while any do, there is a roll call.
+/// emptied the queues before it launched the others. So while any overlap, those that have stopped
+/// polling are dropped now and then.
 void roster::wait_for_changes() const {
-    const timespec until = to_timespec(now_ns() + roll_call_ns);
+    const timespec until = to_timespec(now_ns() + stopped_after_ns);
     if (!overlaps_) {
         sem_wait(&changes);
     } else if (sem_clockwait(&changes, CLOCK_MONOTONIC, &until) != 0) {
-        thread_records<mailbox>::for_each([](mailbox& loop) { loop.strike_off_if_still(); });
+        thread_records<mailbox>::for_each([](mailbox& loop) { loop.drop_if_stopped(); });
     }
     while (sem_trywait(&changes) == 0) {
     }

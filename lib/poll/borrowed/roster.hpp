@@ -49,14 +49,14 @@ public:
     struct place {
         std::shared_ptr<loop_group> group;  ///< Null if none of its queues is attached.
         unsigned index = 0;
-        bool struck_off = false;  ///< It had stopped polling, and must post its queues again.
+        bool dropped = false;  ///< It had stopped polling, and must post its queues again.
     };
 
     /// Says that the loop now polls these queues. False if it must try again.
     [[nodiscard]] bool post(queue_list queues) noexcept;
 
     /// Says that the loop still polls.
-    void stir() noexcept { stirred_.store(true, ring::relaxed); }
+    void note_polling() noexcept { has_polled_.store(true, ring::relaxed); }
 
     [[nodiscard]] bool has_answer() const noexcept { return answered_.load(ring::relaxed); }
 
@@ -67,15 +67,15 @@ private:
     friend class roster;
 
     queue_list read();
-    void strike_off_if_still();
+    void drop_if_stopped();
     void answer(const queue_list& asked, const place& given);
 
     ring::try_lock<> lock_;  // For these three.
     queue_list queues_;
     place answer_;
     const loop_group* last_given_ = nullptr;
-    std::atomic<bool> answered_{false};  // Relaxed: only a hint to take the lock.
-    std::atomic<bool> stirred_{false};   // Relaxed: it publishes nothing.
+    std::atomic<bool> answered_{false};    // Relaxed: only a hint to take the lock.
+    std::atomic<bool> has_polled_{false};  // Relaxed: it publishes nothing.
 };
 
 class roster {

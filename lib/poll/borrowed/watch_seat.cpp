@@ -16,7 +16,7 @@ namespace {
 struct alignas(ring::cache_line) seat {
     bool in_use = false;                // For the roster's thread.
     int bell = -1;                      // An eventfd.
-    std::atomic<eventfd_t> unheard{0};  // Of its rings. Relaxed: a hint to read it.
+    std::atomic<eventfd_t> unheard{0};  // Writes to it not yet read. Relaxed: only a hint.
 
     // For whoever has the seat's queues in hand.
     const merged_queues* queues = nullptr;
@@ -27,7 +27,7 @@ struct alignas(ring::cache_line) seat {
 
 struct all_seats {
     /// A PMD that receives takes mbufs from the calling lcore's cache, and a program may have a
-    /// pool that is for one lcore only. So the watcher goes by the sleeper's id meanwhile.
+    /// pool that is for one lcore only. So the watcher borrows the sleeper's lcore id.
     bool has_packets(unsigned index) noexcept {
         seat& theirs = seats[index];
         const unsigned own = std::exchange(RTE_PER_LCORE(_lcore_id), theirs.lcore);
@@ -108,10 +108,6 @@ void watch_seat::idled(std::int64_t now, std::uint64_t packets, std::int64_t bea
     look.idled(all(), now, packets, beat);
 }
 
-void watch_seat::received(std::uint64_t packets) noexcept {
-    look.received(all(), packets);
-}
-
 /// A signal handler may end the thread in the middle of its sleep.
 void watch_seat::leave() noexcept {
     if (entrusted_) {
@@ -125,8 +121,11 @@ void watch_seat::lend(std::span<rte_mbuf*> room) noexcept {
     all().seats[index_].room = room;
 }
 
-std::size_t watch_seat::take_received() noexcept {
-    return std::exchange(all().seats[index_].received, 0);
+std::size_t watch_seat::finish_report(bool idle, std::uint64_t packets) noexcept {
+    if (!idle && look.watches()) {
+        look.received(all(), packets);
+    }
+    return idle ? std::exchange(all().seats[index_].received, 0) : 0;
 }
 
 }  // namespace tutti

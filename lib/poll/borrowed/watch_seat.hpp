@@ -21,14 +21,13 @@ public:
     watch_seat& operator=(const watch_seat&) = delete;
     ~watch_seat() override;
 
-    /// The watcher keeps its beat, so it has none.
+    /// The watcher itself has no descriptor, so that its poller keeps to timed sleeps.
     int descriptor() const noexcept override;
     bool arm() noexcept override;
     void disarm() noexcept override;
 
-    /// As the lookout's.
+    /// Call it at the end of each empty round, as lookout::idled().
     void idled(std::int64_t now, std::uint64_t packets, std::int64_t beat) noexcept;
-    void received(std::uint64_t packets) noexcept;
 
     /// The loop must call it before it lets go of its queues.
     void leave() noexcept;
@@ -36,8 +35,9 @@ public:
     /// The loop is about to sleep inside a receive call, whose `room` the watcher may fill.
     void lend(std::span<rte_mbuf*> room) noexcept;
 
-    /// How many packets the watcher has put there.
-    [[nodiscard]] std::size_t take_received() noexcept;
+    /// Call it after each report to the pacer, with the packets that the loop has had so far. A
+    /// watcher that is busy hands the job on. Returns how many packets have been put in that room.
+    [[nodiscard]] std::size_t finish_report(bool idle, std::uint64_t packets) noexcept;
 
     model::lookout look;
 
