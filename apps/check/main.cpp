@@ -32,7 +32,7 @@ so again. Send the port varied traffic meanwhile; it sends none itself.
 Status 0 is a pass, 1 a failure or too little traffic, and 2 bad usage.
 )";
 
-/// A tail register that does not work shows only after a lap.
+/// More than a whole ring is received, since a tail register that does not work shows only then.
 constexpr std::uint64_t frames_wanted = 4 * ring_slots;
 
 void say(std::string_view key, const std::string& value) {

@@ -28,7 +28,7 @@ std::string in_hex(std::span<const intel::word> descriptor) {
     return text;
 }
 
-/// With the PMD on its scalar path, which reports the most.
+/// The PMD is kept on its scalar path, which fills in the most fields of an mbuf.
 device started(std::uint16_t port, rte_mempool* pool) {
     intel::family_of_port(port, otherwise);
     const simd_limit scalar{64};

@@ -15,7 +15,8 @@ public:
         std::vector<const char*> words;  ///< "one#other" is a choice, and null is any word.
         const char* help;
 
-        /// Gets the words as typed, and returns what to print. So does a config_error.
+        /// Gets the words as typed, and returns what to print. If it throws, the message is
+        /// printed.
         std::function<std::string(const std::vector<std::string>&)> run;
     };
 

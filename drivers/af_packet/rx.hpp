@@ -225,8 +225,8 @@ private:
     const std::uint32_t slots_;
     const std::uint32_t retire_batch_;  // Spreads the lock's cost, and keeps few slots idle.
     const arrival_time arrival_;
-    std::uint32_t max_frame_bytes_ =
-        0;  // This and the ring are written only by start() and stop().
+    // These two are written only by start() and stop().
+    std::uint32_t max_frame_bytes_ = 0;
     rx_slots ring_;
     std::atomic<bool> unfinished_{false};  // Relaxed, and pairs with nothing: it only warns.
     ring::claim_mark<> claims_;

@@ -23,7 +23,8 @@ public:
           memory_{given_pool(options, nic_.label())} {
         const netdev::queue_counts queues = nic_.queues();
         check_limits(queues);
-        // The caller sized the pool for the queues that it asked for, so all share their slots.
+        // Every queue of the interface needs a socket. The caller sized the pool only for the
+        // queues that it asked for, so those slots are divided among them all.
         const std::uint64_t asked = std::uint64_t{options.rx_slots} * options.rx_queues;
         const std::uint32_t rx_slots =
             std::max<std::uint64_t>(std::bit_floor(asked / queues.rx), min_slots);
@@ -82,7 +83,7 @@ private:
         const socket_options options{.queue = queue,
                                      .rx_slots = queue < rx_.size() ? rx_[queue]->slots() : 0,
                                      .tx_slots = queue < tx_.size() ? options_.tx_slots : 0,
-                                     .allow_zero_copy = bar_to_zero_copy().empty()};
+                                     .allow_zero_copy = why_not_zero_copy().empty()};
         socket& bound = *sockets_.emplace_back(std::make_unique<socket>(nic_, memory_, options));
         if (options.tx_slots > 0) {
             tx_[queue]->start(bound);
@@ -142,7 +143,7 @@ private:
     }
 
     /// Why zero-copy mode must not be asked for, though the NIC might grant it. Or nothing.
-    std::string bar_to_zero_copy() const {
+    std::string why_not_zero_copy() const {
         constexpr std::uint32_t least_slots = 64;  // mlx5 takes buffers in whole batches, or none.
         if (rx_.empty()) {
             return "it only sends";  // NICs set up such TX rings only while a program is attached.
@@ -160,11 +161,11 @@ private:
     }
 
     std::string why_copy(xdp_hook hook) const {
-        const std::string bar = bar_to_zero_copy();
+        const std::string reason = why_not_zero_copy();
         if (hook == xdp_hook::generic) {
             return "its driver would not run XDP, so the slower generic hook does";
         }
-        return bar.empty() ? "its driver does not offer zero-copy" : bar;
+        return reason.empty() ? "its driver does not offer zero-copy" : reason;
     }
 
     void advise(const netdev::offloads& enabled) override {

@@ -28,8 +28,8 @@ struct offloads {
     bool defers_checksums = false;  ///< A veth, which passes its peer unfinished frames.
 };
 
-/// It is known by its index, so it may be renamed, and by ioctls alone, which unlike sysfs always
-/// speak of the caller's network namespace.
+/// The interface is tracked by its index, so it may be renamed. It is asked only through ioctls,
+/// which, unlike sysfs, always answer for the caller's network namespace.
 class interface {
 public:
     /// Throws config_error unless `name` is an Ethernet interface. `driver` begins each message.

@@ -16,7 +16,8 @@
 
 namespace tutti::netdev {
 
-/// All of a kernel driver's port but its sockets, which exist only from start() to stop().
+/// What the ports of af_packet and af_xdp have in common. Each adds its own sockets, which exist
+/// only from start() to stop().
 ///
 /// The data path may not log, so link(), which is polled, gives the warnings that only traffic can
 /// show: `Rx` reports counters().oversize and saw_unfinished().
@@ -78,7 +79,7 @@ protected:
 
     /// Warns of the offloads that would spoil this driver's frames.
     virtual void advise(const offloads& enabled) {
-        // It is the peer's that matters, but that is usually out of sight in another namespace.
+        // It is the peer's offload that matters, but the peer is usually in another namespace.
         if (enabled.defers_checksums) {
             warn(
                 "is a veth with checksum offload on, and TCP and UDP cannot be forwarded from a "

@@ -130,7 +130,7 @@ std::vector<capture_feed> load_capture(const capture_options& capture,
 namespace tutti {
 
 device open_capture(const capture_options& capture, const replay_options& options) {
-    // Streaming changes nothing else, so only then may a slow pipe be a reason for it.
+    // A slow pipe is streamed only with options under which streaming gives the same replay.
     const bool streams_alike = capture.loops == 1 && options.rate == 0;
     replay::loaded_capture loaded = replay::load(capture, options, streams_alike);
     if (loaded.whole) {

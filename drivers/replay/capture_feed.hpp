@@ -55,7 +55,7 @@ public:
         return skipped;
     }
 
-    /// A capture of fewer packets than that cannot bring them at any rate, and says 1.
+    /// The fastest that `packets` packets can arrive. A capture that has fewer gives a nominal 1.
     [[nodiscard]] double peak_rate(std::uint32_t packets) const noexcept {
         double shortest_ns = packets * 1e9;
         for (std::size_t first = 0; first < packets_.size(); ++first) {

@@ -10,7 +10,7 @@
 namespace tutti::replay {
 namespace {
 
-/// Between loops of a capture whose stamps are all the same, and so give no hint.
+/// The gap between two loops of a capture whose stamps are all the same.
 constexpr double default_loop_ns = 1e6;
 
 std::string counted(std::uint64_t count, const char* noun) {

@@ -106,7 +106,7 @@ private:
         replay::verdict verdict;
     };
 
-    /// Both counts run on through every use of the chunk.
+    /// A chunk's counts of frames. They are not reset when the chunk is used again.
     struct chunk {
         [[nodiscard]] bool all_closed() const noexcept {
             return closed.load(std::memory_order_acquire) == added;  // [closed] Pairs with close().

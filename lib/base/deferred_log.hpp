@@ -43,7 +43,8 @@ public:
         send(line);
     }
 
-    /// Makes a warning that takes a slow look first, or returns nothing.
+    /// A check that is too slow for a packet thread. It returns a warning to log, or an empty
+    /// string.
     using job = std::function<std::string()>;
 
     /// The log's thread calls each job after a nudge(), until it is removed.
@@ -59,8 +60,9 @@ public:
 
     void nudge() const noexcept { send({}); }
 
-    /// Logs all that has been posted. An owner calls it as it ends, in case the process does too.
-    /// rte_eal_cleanup() closes the log, and deadlocks with a thread that is writing to it.
+    /// Logs all that has been posted. Call it when something that posts is destroyed, in case the
+    /// process ends next: rte_eal_cleanup() closes the log, and deadlocks with a thread that is
+    /// writing to it.
     void flush() noexcept {
         const std::lock_guard held{reading_};
         for (message line{}; read(pipe_[0], &line, sizeof line) == sizeof line;) {

@@ -15,14 +15,14 @@ namespace tutti {
 enum class interrupt_use : std::uint8_t {
     not_uio,   ///< It takes an MSI-X vector, and uio_pci_generic has none.
     uio_only,  ///< It is never routed to an MSI-X vector, which is what vfio picks.
-    never,     ///< Or it has none, and DPDK would log an error if it were asked.
+    never,     ///< It is unsafe, or there is none and DPDK would log an error if asked.
 };
 
 /// The depth of an RX ring, where the PMD takes any size in silence and then uses another.
 struct hidden_ring {
     std::uint32_t slots = 0;    ///< The default, or else the least that is usual.
     std::string_view argument;  ///< The device argument that sets it, if there is one.
-    bool is_exponent = false;   ///< That argument is a power of two's exponent.
+    bool is_exponent = false;   ///< That argument is the base-2 logarithm of the depth.
 };
 
 struct pmd_quirks {

@@ -76,7 +76,8 @@ public:
         return false;
     }
 
-    /// If the mask is in another thread's hands, it stays enabled, which costs a needless wake-up.
+    /// If another thread is changing the port's mask, the interrupt stays enabled. That costs one
+    /// needless wake-up.
     void disarm() const noexcept {
         if (kind_ == kind::maskable) {
             // First, so that an event which the PMD misses still ends the next wait.

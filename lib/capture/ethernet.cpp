@@ -118,7 +118,7 @@ converted from_cisco_hdlc(const packet& recorded) noexcept {
                                                  : std::nullopt;
 }
 
-/// Writers use these link types for Cisco's framing too, which its address gives away.
+/// Some writers use PPP's link types for Cisco HDLC too. The address byte tells the two apart.
 converted from_ppp(const packet& recorded) noexcept {
     if (recorded.bytes.size() >= 2 && (be16(recorded.bytes, 0) & 0x7fffU) == 0x0f00) {
         return from_cisco_hdlc(recorded);

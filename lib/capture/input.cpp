@@ -32,7 +32,8 @@ class input::file {
 public:
     file(const std::string& path, progress on_progress)
         : name{path == "-" ? "standard input" : path}, on_progress_{std::move(on_progress)} {
-        // Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to progress.
+        // Without O_NONBLOCK, opening a named pipe would wait for its writer, and could not be
+        // stopped.
         descriptor_ = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                   : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         struct stat status {};

@@ -214,7 +214,8 @@ private:
         return stamped_packet(interface_id, body);
     }
 
-    /// It is from the first interface, and takes the stamp of the packet before it.
+    /// A simple packet block belongs to the first interface, and takes the stamp of the packet
+    /// before it.
     packet unstamped_packet(fields& body) const {
         const interface& from = find_interface(0);
         const auto wire = body.take<std::uint32_t>();

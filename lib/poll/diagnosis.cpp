@@ -6,9 +6,11 @@
 namespace tutti::poll {
 namespace {
 
-constexpr double most_lost = 0.02;  // A lost packet is late for good. One stall loses fewer.
+/// Losing a larger share of the packets misses the target. A single stall loses fewer.
+constexpr double most_lost = 0.02;
 
-constexpr double slowed = 0.75;  // Of the top frequency, which few CPUs hold under load.
+/// A CPU below this share of its top frequency has been slowed. Few hold the very top under load.
+constexpr double slowed = 0.75;
 
 struct diagnosis {
     std::string_view cause;
@@ -21,7 +23,8 @@ bool is_met(const findings& found, const poll_status& status) noexcept {
         return false;
     }
     if (const auto& latency = found.seen.latency) {
-        // Windows count alike in `typical`, however few packets they hold. The median has no bias.
+        // `typical` gives every time window the same weight, however few packets it holds, so it
+        // can flatter bursty traffic. The median of all packets does not.
         const double measured = status.measure == latency_measure::p99
                                     ? latency->p99_ns
                                     : std::max(latency->typical_ns, latency->p50_ns);
@@ -30,7 +33,7 @@ bool is_met(const findings& found, const poll_status& status) noexcept {
     return found.estimated.target_met;
 }
 
-/// What is outside the poller comes first, since from inside it looks like load or like work.
+/// Causes outside the poller are checked first, since to the poller they look like load or work.
 diagnosis cause_of(const findings& found, const poll_status& status) {
     if (found.seen.transmit_stuck) {
         return {"transmit", "threads waited for a full TX queue",

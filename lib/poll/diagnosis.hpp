@@ -8,7 +8,7 @@
 
 namespace tutti::poll {
 
-/// Of the CPUs that the threads run on.
+/// The worst power saving among the CPUs that the threads run on.
 struct power_saving {
     bool wakes_late = false;  ///< One may enter an idle state that is too slow to leave.
     double speed = 1;         ///< The least share of its top frequency that a governor gives one.

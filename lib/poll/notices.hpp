@@ -24,14 +24,15 @@ public:
         log_.remove(job_);
     }
 
-    /// For a thread that ends, since the program may close its ports once it has joined them all.
+    /// A thread calls it as it ends. Any suspected loss is looked up now, since the program may
+    /// close its ports once it has joined its threads.
     void settle() noexcept {
         if (suspected_.load(relaxed)) {
             log_.flush();
         }
     }
 
-    /// Says so whenever this changes.
+    /// Logs each change between spinning and sleeping.
     void spinning(bool spins, double target_ns) noexcept {
         if (spins_.load(relaxed) != spins && spins_.exchange(spins, relaxed) != spins) {
             log_.post(RTE_LOG_NOTICE, "the latency target of %gus is %s", target_ns / 1e3,

@@ -23,7 +23,7 @@ struct [[gnu::visibility("hidden")]] poller::state {
     /// What belongs to one index, and outlasts the pacers that have it.
     struct alignas(ring::cache_line) thread_stats {
         std::atomic<unsigned> pacers{0};  // [pacers] orders the counts of one pacer and the next.
-        std::atomic<int> cpu{-1};         // Where the latest began. Relaxed: for a diagnosis.
+        std::atomic<int> cpu{-1};         // The latest pacer's CPU. Relaxed: for a diagnosis.
         stats::counter own;
         stats::counter helped;
         stats::counter wakeups;
@@ -42,7 +42,7 @@ struct [[gnu::visibility("hidden")]] poller::state {
     alignas(ring::cache_line) poll::waiting_room room;
     alignas(ring::cache_line) poll::onward_wait onward;
     std::vector<thread_stats> by_thread;  // By index.
-    std::shared_ptr<const void> listing;  // In telemetry.
+    std::shared_ptr<const void> listing;  // Keeps the poller in DPDK's telemetry.
     std::shared_ptr<const void> steering;
 
     /// The counts from which status() judges.
@@ -58,7 +58,8 @@ struct [[gnu::visibility("hidden")]] poller::state {
     bool retargeted = false;
     std::function<poll_evidence()> evidence;
 
-    poll::notices say{[this] { return why_lost(); }};  // Last, since its end may still ask that.
+    // This is last, since its destructor may still call why_lost().
+    poll::notices say{[this] { return why_lost(); }};
 };
 
 /// For the rest of this library.

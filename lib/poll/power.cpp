@@ -38,7 +38,7 @@ bool overwrite(const fs::path& file, const std::string& word) {
 
 }  // namespace
 
-/// Lcores often outlive main(), so the exit undoes those that are left.
+/// One change to a CPU's limit. Lcores often outlive main(), so exit() undoes any that still stand.
 struct shallow_idle::change {
     void undo() {
         // Acquire; pairs with the release in shallow_idle(), which publishes the other members.
@@ -85,7 +85,9 @@ std::optional<unsigned> own_cpu() noexcept {
 shallow_idle::shallow_idle(const fs::path& root, unsigned cpu, microseconds longest) {
     const fs::path file = cpu_folder(root, cpu) / limit_file;
     long before = number_in(file);
-    thread_records<change>::for_each([&](const change& other) {  // It may end before we do.
+    // If another thread has changed this CPU's limit, the value to restore is the one that it
+    // found.
+    thread_records<change>::for_each([&](const change& other) {
         if (other.stands.load(ring::acquire) && other.cpu.load(ring::relaxed) == cpu) {
             before = other.before.load(ring::relaxed);
         }

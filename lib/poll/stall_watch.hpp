@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// One thread's watch for a queue that the program itself has stopped, by holding on to a ticket or
-// to every mbuf. No poll can clear that queue's backlog, so it must not keep threads awake.
+// Notices a queue that the program itself has stopped, by holding on to a ticket or to every mbuf.
+// No poll can clear that queue's backlog, so it must not keep threads awake. Each thread has one.
 #pragma once
 
 #include <cstdint>

@@ -25,7 +25,8 @@ std::int64_t time_setting(const unique_fd& timer, std::int64_t from_now) noexcep
     return now_ns() - began;
 }
 
-/// A deadline that is the CPU's earliest reaches the hardware, and a distant one does not.
+/// Setting a timer writes to the hardware only if it becomes the CPU's earliest. So the cost of
+/// that write is the difference between setting a near deadline and a distant one.
 bool measure_timer() noexcept {
     constexpr std::int64_t soon = 10'000;
     constexpr std::int64_t distant = 60'000'000'000;
@@ -38,7 +39,8 @@ bool measure_timer() noexcept {
         with_write[round] = time_setting(timer, soon);
         set_timer(timer, began + distant);
         without[round] = time_setting(timer, distant);
-        while (now_ns() < began + soon) {  // So that another's timer comes first in one round only.
+        // Rounds are spaced, so that some other timer that is about to fire can spoil only one.
+        while (now_ns() < began + soon) {
         }
     }
     std::ranges::sort(with_write);

@@ -43,7 +43,8 @@ void futex_wake(word& epoch, int threads, std::uint32_t bits = FUTEX_BITSET_MATC
     syscall(SYS_futex, &epoch, FUTEX_WAKE_BITSET_PRIVATE, threads, nullptr, nullptr, bits);
 }
 
-/// Waits at a shared gate, having announced it at the thread's own. The shared one looks for news.
+/// Waits at the gate that all threads share. It enters the thread's own gate first, only so that
+/// wake_thread() can tell where the thread is.
 template <class Look, class Block>
 void wait_at(ring::sleep_gate<>& own, ring::sleep_gate<>& shared, Look has_news, Block block) {
     own.sleep([] { return false; }, [&](word&, std::uint32_t) { shared.sleep(has_news, block); });

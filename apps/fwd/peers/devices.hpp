@@ -8,8 +8,8 @@
 
 namespace tutti::peers {
 
-/// As device{name, options}, for queues that have one thread each at a time. On an ethdev port
-/// that is a bare rte_eth_rx_burst; the other drivers have only their own way.
+/// As device{name, options}, for queues that only one thread uses at a time. An ethdev port is then
+/// polled with a bare rte_eth_rx_burst(). Other drivers receive as they always do.
 device open_owned(std::string_view name, const device_options& options);
 
 /// `queue` with a spinlock around its receive.

@@ -153,7 +153,7 @@ private:
             ahead.sources.push_back(std::exchange(queue, &stage.output));
             ahead.destinations.emplace_back(fwd::lossless(stage.input)).exclusive = true;
         }
-        // Each has half of the target, and the one meter times both.
+        // Each stage has half of the target, but the one latency meter times both stages.
         add_team(first, ahead).poller().check_against({});
         add_team(second, behind).poller().check_against({});
     }

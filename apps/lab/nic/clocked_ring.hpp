@@ -60,7 +60,7 @@ public:
         return slot(head_++);
     }
 
-    /// From when on there is a packet to take. It is empty once there will be no more.
+    /// The time from which there is a packet to take. Nothing, once there will be no more.
     [[nodiscard]] std::optional<std::int64_t> ready_ns() noexcept {
         const std::uint32_t number = waiting() > 0 ? slot(head_) : next_;
         return number < trace_.size() ? std::optional<std::int64_t>{+trace_[number].ns}

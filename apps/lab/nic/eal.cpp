@@ -74,7 +74,7 @@ STAND_IN dirent64* readdir64(DIR* folder) {
     return entry;
 }
 
-/// Without this file the EAL takes anonymous memory, which can have transparent hugepages.
+/// Hiding this file makes the EAL take anonymous memory, which can have transparent hugepages.
 STAND_IN int memfd_create(const char* name, unsigned flags) noexcept {
     if (starting_quickly && std::string_view{name} == "nohuge") {
         errno = ENOSYS;

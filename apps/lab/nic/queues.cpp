@@ -61,7 +61,7 @@ void rx_queue::stop() noexcept {
     in_slots_.clear();
 }
 
-/// As many as the pool has. The other packets stay in the ring.
+/// Takes only as many packets as the pool has mbufs for. The others stay in the ring.
 std::span<rte_mbuf*> rx_queue::allocate(std::span<rte_mbuf*> wanted) noexcept {
     if (wanted.empty() || rte_pktmbuf_alloc_bulk(pool_, wanted.data(), wanted.size()) == 0) {
         return wanted;

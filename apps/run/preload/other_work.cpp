@@ -65,7 +65,8 @@ public:
 private:
     static constexpr std::int64_t shortest_sleep_ns = 5'000;
 
-    /// A loop that has not reported in this many rounds does not do so by counting them.
+    /// A loop that has not reported a quiescent state in this many rounds does not count its turns,
+    /// so it may sleep again.
     static constexpr std::uint64_t most_rounds = 1U << 16U;
 
     /// Programs either register each thread from itself, or use its lcore as its id.
@@ -119,7 +120,8 @@ void forget(const rte_ring* ring) noexcept {
     rings.remove_if([ring](const rte_ring* each) { return each == ring; });
 }
 
-/// No call ends an RCU variable's life. But DPDK's memory can be read until it is unmapped.
+/// No call tells us that an RCU variable has been freed. But DPDK's memory stays readable until it
+/// is unmapped, so the variable is forgotten then.
 void before_unmapping(rte_mem_event event, const void* start, std::size_t length, void*) {
     const auto first = reinterpret_cast<std::uintptr_t>(start);
     const auto overlaps = [&](const rcu_reader* each) {

@@ -17,9 +17,9 @@ bool is_bound_to_uio(const rte_eth_dev_info& info) {
     return info.device != nullptr && exists(devices / rte_dev_name(info.device) / "uio", ignored);
 }
 
-/// By flow, a queue's packets may arrive on any other. A PMD that does not guard its count against
-/// a peer that leaves does not guard its interrupts either.
-bool are_of_use(std::uint16_t port) {
+/// They are no use under --by-flow, where a queue's packets may arrive on any other queue. Nor are
+/// they safe on a PMD, such as vhost, whose queue count can race with a peer's disconnect.
+bool are_worth_trying(std::uint16_t port) {
     rte_eth_dev_info info{};
     return wanted().poll.policy == poll_policy::adaptive && !wanted().by_flow && !wanted().native &&
            REAL(rte_eth_dev_info_get, port, &info) == 0 &&
@@ -33,7 +33,8 @@ int own_interrupts::configure(std::uint16_t port, const rte_eth_conf& conf,
                               const std::function<int(const rte_eth_conf&)>& configure) {
     rte_eth_conf with_them = conf;
     with_them.intr_conf.rxq = 1;
-    const bool tried = conf.intr_conf.rxq == 0 && are_of_use(port) && configure(with_them) == 0;
+    const bool tried =
+        conf.intr_conf.rxq == 0 && are_worth_trying(port) && configure(with_them) == 0;
     on_ = tried && ethdev_configuration(port).intr_conf.rxq != 0;  // Views have none.
     return tried ? 0 : configure(conf);
 }

@@ -15,14 +15,15 @@ namespace tutti::preload {
 
 class own_interrupts {
 public:
-    /// Calls `configure` with the interrupts on, if they are of use, and else or then with them as
-    /// they were. It returns 0 or a negative errno, as this does.
+    /// Calls `configure` with the interrupts on, if they are worth trying. If not, or if that
+    /// fails, it calls it with the program's own configuration. Both return 0 or a negative errno.
     int configure(std::uint16_t port, const rte_eth_conf& conf,
                   const std::function<int(const rte_eth_conf&)>& configure);
 
     [[nodiscard]] bool are_on() const noexcept { return on_; }
 
-    /// For a configuration that was read back from the port. They are off from now on.
+    /// Takes our interrupts out of a configuration that was read back from the port. They then stay
+    /// off.
     rte_eth_conf without_them(rte_eth_conf conf) noexcept;
 
     /// Runs the set-up call of a real queue, and keeps it if it succeeds.

@@ -24,11 +24,11 @@ struct port_state {
     std::atomic<shared_port*> sharing{nullptr};
 };
 
-// Never destroyed, likewise.
+// Never destroyed, since lcores may poll while the process exits.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): without it nothing here can work.
 auto& ports = *new std::array<port_state, RTE_MAX_ETHPORTS>;
 
-bool is_ours(std::uint16_t port) noexcept {
+bool is_programs_call(std::uint16_t port) noexcept {
     return !inside_dpdk::active() && port < ports.size();
 }
 
@@ -62,7 +62,7 @@ int configure(std::uint16_t port, queue_counts asked, const rte_eth_conf& conf) 
     return 0;
 }
 
-/// DPDK's way to ask for the default is no queues at all.
+/// A program that asks for no queues at all gets the PMD's default numbers, as in DPDK.
 queue_counts or_default(std::uint16_t port, queue_counts asked) noexcept {
     rte_eth_dev_info info{};
     if (asked != queue_counts{} || REAL(rte_eth_dev_info_get, port, &info) != 0) {
@@ -113,10 +113,10 @@ int set_up_rx(std::uint16_t port, std::uint16_t queue, const rx_setup& given) {
 }  // namespace
 
 shared_port* shared(std::uint16_t port) noexcept {
-    return is_ours(port) && ports[port].is_shared ? ever_shared(port) : nullptr;
+    return is_programs_call(port) && ports[port].is_shared ? ever_shared(port) : nullptr;
 }
 
-void take_on(std::uint16_t port) {
+void after_start(std::uint16_t port) {
     shared_port* sharing = shared(port);
     const inside_dpdk real_queues;
     ports[port].started = true;
@@ -127,20 +127,21 @@ void take_on(std::uint16_t port) {
     }
 }
 
-void let_go(std::uint16_t port) noexcept {
+void before_stop(std::uint16_t port) noexcept {
     if (port < ports.size() && std::exchange(ports[port].started, false)) {
         ports[port].is_shared ? ever_shared(port)->stop() : detach_port(port);
     }
 }
 
 int set_up_tx(std::uint16_t port, std::uint16_t queue, std::function<int()> call) {
-    return is_ours(port) ? ports[port].setups.interrupts.set_up(false, queue, std::move(call))
-                         : call();
+    return is_programs_call(port)
+               ? ports[port].setups.interrupts.set_up(false, queue, std::move(call))
+               : call();
 }
 
 int start_plain_queue(std::uint16_t port, std::uint16_t queue) noexcept {
     const int failed = REAL(rte_eth_dev_rx_queue_start, port, queue);
-    if (failed == 0 && is_ours(port) && ports[port].started && !ports[port].is_shared) {
+    if (failed == 0 && is_programs_call(port) && ports[port].started && !ports[port].is_shared) {
         attach(port, queue);
     }
     return failed;
@@ -157,7 +158,7 @@ int stop_plain_queue(std::uint16_t port, std::uint16_t queue) noexcept {
 
 INTERPOSED int rte_eth_dev_info_get(std::uint16_t port, rte_eth_dev_info* info) {
     const int result = REAL(rte_eth_dev_info_get, port, info);
-    if (result == 0 && wanted().share && is_ours(port) &&
+    if (result == 0 && wanted().share && is_programs_call(port) &&
         !quirks_of(info->driver_name).rewrites_fp_ops) {
         const auto raise = [](std::uint16_t& count, std::uint16_t least) {
             count = count > 0 ? std::max(count, least) : 0;
@@ -179,7 +180,7 @@ INTERPOSED int rte_eth_dev_configure(std::uint16_t port, std::uint16_t rx, std::
         const rte_eth_conf theirs = ports[port].setups.interrupts.without_them(*conf);
         return REAL(rte_eth_dev_configure, port, rx, tx, &theirs);
     }
-    if (!is_ours(port) || conf == nullptr || ports[port].started) {
+    if (!is_programs_call(port) || conf == nullptr || ports[port].started) {
         return REAL(rte_eth_dev_configure, port, rx, tx, conf);
     }
     return guarded([&] { return configure(port, or_default(port, {rx, tx}), *conf); });
@@ -188,7 +189,7 @@ INTERPOSED int rte_eth_dev_configure(std::uint16_t port, std::uint16_t rx, std::
 INTERPOSED int rte_eth_rx_queue_setup(std::uint16_t port, std::uint16_t queue, std::uint16_t slots,
                                       unsigned socket, const rte_eth_rxconf* conf,
                                       rte_mempool* pool) {
-    if (!is_ours(port) || queue >= ports[port].setups.asked_count()) {
+    if (!is_programs_call(port) || queue >= ports[port].setups.asked_count()) {
         return REAL(rte_eth_rx_queue_setup, port, queue, slots, socket, conf, pool);
     }
     const rx_setup given{slots, socket, conf != nullptr ? std::optional{*conf} : std::nullopt,
@@ -197,7 +198,7 @@ INTERPOSED int rte_eth_rx_queue_setup(std::uint16_t port, std::uint16_t queue, s
 }
 
 INTERPOSED int rte_eth_dev_start(std::uint16_t port) {
-    if (!is_ours(port) || ports[port].started) {
+    if (!is_programs_call(port) || ports[port].started) {
         return REAL(rte_eth_dev_start, port);
     }
     if (const int unfinished = guarded([&] { return ports[port].setups.finish(); })) {
@@ -206,22 +207,23 @@ INTERPOSED int rte_eth_dev_start(std::uint16_t port) {
     if (const int refused = guarded([&] { return ports[port].setups.interrupts.start(port); })) {
         return refused;
     }
-    const int failed = guarded([&] { return take_on(port), 0; });
+    const int failed = guarded([&] { return after_start(port), 0; });
     if (failed != 0) {
         rte_eth_dev_stop(port);
     }
     return failed;
 }
 
-/// Whoever stops it: a PMD that is being closed or reset does so itself.
+/// This acts for every caller, not only the program: a PMD that is being closed or reset stops its
+/// own port.
 INTERPOSED int rte_eth_dev_stop(std::uint16_t port) {
-    let_go(port);
+    before_stop(port);
     return REAL(rte_eth_dev_stop, port);
 }
 
 INTERPOSED int rte_eth_dev_close(std::uint16_t port) {
     if (rte_eal_process_type() == RTE_PROC_SECONDARY) {
-        let_go(port);  // Only there does DPDK close a port that runs.
+        before_stop(port);  // Only there does DPDK close a port that runs.
     }
     const bool closes = port < ports.size() && !ports[port].started;
     if (shared_port* sharing = ever_shared(port); closes && sharing != nullptr) {
@@ -236,8 +238,8 @@ INTERPOSED int rte_eth_dev_close(std::uint16_t port) {
     return result;
 }
 
-/// A shard stands for a queue's ring, so what a full one drops is missed. This is for every caller:
-/// DPDK's telemetry and extended statistics come here too, and so do Tutti's own.
+/// Under --by-flow a shard takes the place of a queue's ring, so what a full one drops counts as
+/// missed. This acts for every caller, including DPDK's telemetry and extended statistics.
 INTERPOSED int rte_eth_stats_get(std::uint16_t port, rte_eth_stats* counts) {
     const int result = REAL(rte_eth_stats_get, port, counts);
     if (const shared_port* sharing = ever_shared(port); result == 0 && sharing != nullptr) {

@@ -7,14 +7,14 @@
 
 namespace tutti::preload {
 
-/// The port, if the program has configured it under --share and it is the program that calls.
+/// The port, if it is shared and the caller is the program rather than DPDK or Tutti. Or else null.
 shared_port* shared(std::uint16_t port) noexcept;
 
-/// Has the lcores of a port that has started sleep, and share it if it is to be shared.
-void take_on(std::uint16_t port);
+/// Attaches pollers to the queues of a port that has started, or shares it if that was asked for.
+void after_start(std::uint16_t port);
 
-/// Undoes that, before the port stops. It may be called from a signal handler.
-void let_go(std::uint16_t port) noexcept;
+/// Undoes that. It may be called from a signal handler.
+void before_stop(std::uint16_t port) noexcept;
 
 /// Runs the set-up call of a real TX queue, which may have to be made again.
 int set_up_tx(std::uint16_t port, std::uint16_t queue, std::function<int()> call);

@@ -28,7 +28,7 @@ int join_primary() {
     }
     std::uint16_t port = 0;
     RTE_ETH_FOREACH_DEV(port) {
-        take_on(port);
+        after_start(port);
     }
     return 0;
 }
@@ -57,7 +57,7 @@ INTERPOSED int rte_eal_init(int count, char** words) {
 INTERPOSED int rte_eal_cleanup() {
     ignore_lcores();
     for (std::uint16_t port = 0; port < RTE_MAX_ETHPORTS; ++port) {
-        let_go(port);
+        before_stop(port);
     }
     guarded([] { return log::deferred::get().flush(), 0; });
     return REAL(rte_eal_cleanup);

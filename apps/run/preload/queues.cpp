@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The calls that name a queue. On a port with too few, that is a view.
+// The calls that name a queue. On a port with too few real queues, they name a view (views.hpp).
 #include <rte_version.h>
 
 #include "apps/run/preload/interpose.hpp"
@@ -185,7 +185,8 @@ INTERPOSED int rte_eth_tx_queue_is_valid(std::uint16_t port, std::uint16_t queue
 }
 #endif
 
-// The rest are for a queue with one owner. Many PMDs lack them too, so programs expect -ENOTSUP.
+// These make sense only for a queue that one lcore has to itself. Many PMDs lack them too, so
+// programs expect -ENOTSUP.
 
 INTERPOSED int rte_eth_tx_done_cleanup(std::uint16_t port, std::uint16_t queue,
                                        std::uint32_t most) {

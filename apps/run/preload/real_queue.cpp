@@ -40,7 +40,7 @@ std::shared_ptr<rx_driver> open_pmd(ethdev_queue at, const fp_ops& pmd, const rx
 /// A ring can be adopted only once it has started, so a deferred queue goes through its PMD.
 real_queue::real_queue(ethdev_queue at, const fp_ops& pmd, const rx_setups& setups)
     : started_{starts_with_its_port(setups.real(at.queue))},
-      ours_{!allows_secondaries()},
+      polled_here_{!allows_secondaries()},
       native_{wanted().native && started_},
       our_interrupt_{setups.interrupts.are_on() && !native_},
       ring_{native_ ? intel::adopt(at, pmd, "run without --native") : open_pmd(at, pmd, setups)} {
@@ -58,7 +58,8 @@ void real_queue::suspend() noexcept {
 
 void real_queue::resume() {
     if ((native_ || our_interrupt_) && !started_) {
-        ring_->resume();  // Any other would only look for an interrupt, which is the program's.
+        // Any other ring has nothing to resume but its interrupt, which belongs to the program.
+        ring_->resume();
     }
     started_.store(true);
 }

@@ -16,17 +16,17 @@ namespace tutti::preload {
 
 using fp_ops = struct rte_eth_fp_ops;  // The table has the same name as its rows.
 
-/// It looks empty while it is stopped. It also does until its own lcore has polled it, if a
-/// secondary process could be the one that does. Use it only inside a read_section.
+/// It looks empty while it is stopped. If a secondary process could be the one that polls it, it
+/// also looks empty until an lcore of this process has. Use it only inside a read_section.
 class real_queue final : public rx_driver {
 public:
     /// `pmd` is a lasting copy of the port's row of rte_eth_fp_ops. Throws as intel::adopt() does.
     real_queue(ethdev_queue at, const fp_ops& pmd, const rx_setups& setups);
 
-    /// Call it at each poll by a queue of the program's that this one is behind.
+    /// Call it whenever the program polls this queue, or a view of it.
     void polled_here() noexcept {
-        if (!ours_.load(ring::relaxed)) [[unlikely]] {
-            ours_.store(true, ring::relaxed);
+        if (!polled_here_.load(ring::relaxed)) [[unlikely]] {
+            polled_here_.store(true, ring::relaxed);
         }
     }
 
@@ -56,12 +56,12 @@ public:
 
 private:
     [[nodiscard]] bool is_open() const noexcept {
-        return started_.load() && ours_.load(ring::relaxed);
+        return started_.load() && polled_here_.load(ring::relaxed);
     }
 
     // The store in suspend() pairs with is_open(), as grace.hpp describes.
     std::atomic<bool> started_;
-    std::atomic<bool> ours_;  // Relaxed: it publishes nothing.
+    std::atomic<bool> polled_here_;  // Relaxed: it publishes nothing.
     const bool native_;
     const bool our_interrupt_;
     const std::shared_ptr<rx_driver> ring_;

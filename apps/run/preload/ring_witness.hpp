@@ -2,7 +2,7 @@
 // Whether one thread's loop drains one rte_ring. A dequeue is inlined into the program, so all that
 // can be seen is the ring's consumer index, and when it moves.
 //
-// A move during the loop's turn is taken for its own, until there is proof that it is not:
+// A move during the loop's turn is put down to the loop, until both of these show otherwise:
 //   - The index moves while the thread is inside our call, so another thread drains the ring.
 //   - If the ring may have several consumers, the loop must also have taken a turn in which entries
 //     waited and none was taken.

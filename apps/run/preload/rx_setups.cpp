@@ -25,7 +25,7 @@ bool share_a_pool(const std::vector<rx_setup>& views) noexcept {
            std::ranges::all_of(views, [&](const rx_setup& each) { return each.pool == first; });
 }
 
-/// The room of all the views, as far as one ring can have it.
+/// The sum of the views' ring sizes, up to the largest that the port allows.
 std::uint16_t merged_slots(std::uint16_t port, const std::vector<rx_setup>& views) noexcept {
     rte_eth_dev_info info{};
     if (REAL(rte_eth_dev_info_get, port, &info) != 0) {
@@ -42,7 +42,8 @@ std::uint16_t merged_slots(std::uint16_t port, const std::vector<rx_setup>& view
         views.front().slots, std::min<std::uint32_t>(sum, std::bit_floor(info.rx_desc_lim.nb_max)));
 }
 
-/// The program's arrays may be gone by the time that it is made again.
+/// A set-up call that can be made again later. It copies the program's arrays, which may be gone by
+/// then.
 std::function<int()> lasting_call(std::uint16_t port, std::uint16_t queue, const rx_setup& setup) {
     rte_eth_rxconf conf = setup.conf.value_or(rte_eth_rxconf{});
     std::vector segments(conf.rx_seg, conf.rx_seg + (conf.rx_seg != nullptr ? conf.rx_nseg : 0));
@@ -166,7 +167,8 @@ rte_mempool* rx_setups::make_pool(const std::vector<rx_setup>& views, std::uint3
     return own_pools_.emplace_back(pool);
 }
 
-/// Ours never reach the program, so a pool is whole once the PMD has let go of it.
+/// The mbufs of our own pools never reach the program, so a pool is full again once the PMD has let
+/// go of it.
 void rx_setups::free_unused_pools() noexcept {
     std::erase_if(own_pools_, [&](rte_mempool* pool) {
         const auto uses = [&](const auto& queue) { return queue && queue->pool == pool; };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// What the program has asked of each RX queue of a port, and the real queues that views make of it.
+// What the program has asked of each RX queue of a port, and how the real queues were set up for
+// it.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The queues of a shared port, as the program sees them. Each has a real queue of its own, unless
-// the port has too few. Those that then stand for one real queue are its views.
+// The queues of a shared port, as the program sees them. Normally each has a real queue of its own.
+// If the program asks for more than the port has, several stand for one real queue, and are called
+// its views.
 #pragma once
 
 #include <array>
@@ -58,7 +59,7 @@ struct program_queues {
         }
     }
 
-    /// Views take the real queues in turn.
+    /// View n stands for real queue n modulo their number.
     void resize(std::uint16_t asked, std::uint16_t real) noexcept {
         count = asked;
         real_count = real;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Objects of the program's that its lcores look at on our behalf, with no lock.
+// A list of the program's objects, such as its rte_rings, that any lcore may read with no lock.
 #pragma once
 
 #include <algorithm>

@@ -34,7 +34,8 @@ sem_t news;
 struct scouted_queue {
     using shape = std::pair<std::uint32_t, eth_rx_burst_t>;  // Its slots and its PMD.
 
-    /// For the thread that polls it. A port may have been set up anew between two looks.
+    /// The thread that polls the queue calls it now and then, since a port may be set up again
+    /// between two of the scout's looks.
     void describe(std::uint16_t port, std::uint16_t id) noexcept try {
         due.store(false, ring::relaxed);
         const shape now{ethdev_slots(port, id), rte_eth_fp_ops[port].rx_pkt_burst};
@@ -48,7 +49,8 @@ struct scouted_queue {
     }
 
     borrowed_queue paced;
-    std::atomic<bool> due{false};  // The release in follow() publishes `callback` to describe().
+    std::atomic<bool> due{
+        false};  // The release in attach_queues() publishes `callback` to describe().
     std::atomic<polled_ring*> described{nullptr};  // Its exchanges pair with each other.
     const rte_eth_rxtx_callback* callback = nullptr;
     shape seen;
@@ -72,7 +74,8 @@ public:
         std::thread{&scout::serve, this}.detach();
     }
 
-    /// Until a port has run, a fork is the program turning into a daemon.
+    /// A fork before any port has run is the program turning into a daemon, so the child needs a
+    /// scout.
     [[nodiscard]] bool has_seen_a_port() const noexcept { return registered_.load(ring::relaxed); }
 
 private:
@@ -86,7 +89,7 @@ private:
         for (;;) {
             for (std::uint16_t port = 0; port < RTE_MAX_ETHPORTS; ++port) {
                 try {
-                    is_running(port) ? follow(port) : let_go(port);
+                    is_running(port) ? attach_queues(port) : detach_queues(port);
                 } catch (const std::exception& error) {
                     log::warning(error.what());
                 }
@@ -96,7 +99,7 @@ private:
         }
     }
 
-    void follow(std::uint16_t port) {
+    void attach_queues(std::uint16_t port) {
         if (!registered_.exchange(true, ring::relaxed)) {
             rte_eth_dev_callback_register(RTE_ETH_ALL, RTE_ETH_EVENT_DESTROY, before_release, this);
         }
@@ -128,7 +131,7 @@ private:
         watch_sends(port);
     }
 
-    void let_go(std::uint16_t port) noexcept {
+    void detach_queues(std::uint16_t port) noexcept {
         for (scouted_queue& queue : ports_[port].queues) {
             queue.paced.detach();
             delete queue.described.exchange(nullptr, ring::acq_rel);

@@ -25,8 +25,8 @@ enum class visibility : std::uint8_t {
 };
 
 struct sighting {
-    bool waits = false;
-    std::size_t received = 0;  ///< Where the only way to look is to receive.
+    bool waits = false;        ///< The queue has packets.
+    std::size_t received = 0;  ///< Packets that were received, where that is the only way to look.
 };
 
 /// A pollable whose loop is the program's.
@@ -34,7 +34,7 @@ class borrowed_ring : public pollable {
 public:
     [[nodiscard]] virtual visibility visible() const noexcept { return visibility::never; }
 
-    /// What a new poller counts its losses from.
+    /// The count of losses that a new poller starts from.
     [[nodiscard]] virtual std::uint64_t overflowed_so_far() const noexcept { return overflowed(); }
 
     virtual sighting look(std::span<rte_mbuf*> /*room*/) noexcept { return {}; }
@@ -52,7 +52,8 @@ public:
         poll_options options;
         std::uint16_t port = 0;
 
-        /// Ask it inside a read_section, and use `ring` only if it holds.
+        /// Whether the queue is still under this attachment. Call it inside a read_section, and use
+        /// `ring` only if it is true.
         [[nodiscard]] bool lasts() const noexcept {
             return queue->epoch_.load(ring::seq_cst) == epoch;
         }
@@ -62,9 +63,9 @@ public:
         }
     };
 
-    /// `ring` must know its slots and peak rate without asking. It is asked for its backlog only by
-    /// a thread that has just polled this queue. Its losses are those of the whole `port`. The
-    /// options must be valid.
+    /// `ring` must give its slots and peak rate without calling the PMD. It is asked for its
+    /// backlog only by a thread that has just polled this queue. Its losses are those of the whole
+    /// `port`. The options must be valid.
     void attach(std::shared_ptr<borrowed_ring> ring, const poll_options& options,
                 std::uint16_t port);
 
@@ -101,7 +102,7 @@ public:
 
     [[nodiscard]] bool has(const borrowed_queue& queue) const noexcept;
 
-    /// Whether look() can tell, while the loop is asleep.
+    /// Whether another thread can tell that they have packets, while their loop is asleep.
     [[nodiscard]] bool are_visible() const noexcept;
     sighting look(std::span<rte_mbuf*> room) const noexcept;
 
@@ -130,7 +131,7 @@ private:
     std::atomic<bool> begun_{false};  // Relaxed: it publishes nothing.
 };
 
-/// Their own RX interrupts, for as long as they are attached. Make it inside a read_section.
+/// The RX interrupts of a loop's queues, while those are attached. Make it inside a read_section.
 class queue_interrupts final : public wakeup_source {
 public:
     explicit queue_interrupts(const merged_queues& queues);

@@ -17,7 +17,8 @@ public:
         std::size_t asked = 0;
     };
 
-    /// Reports are kept this close, which is half of the time after which a pacer loses its queues.
+    /// The longest time between two reports. A pacer that is silent for twice this loses its
+    /// queues.
     static constexpr std::int64_t longest_gap_ns = 24'000;
 
     /// Returns whether it is time to take() a report. It calls `now_ns()` now and then.
@@ -26,14 +27,14 @@ public:
         sum_.received += received;
         sum_.asked += asked;
         if (received < asked) {
-            stride_ = 1;
+            per_report_ = 1;
             bursts_ = 0;
             return true;
         }
-        if (++bursts_ >= (stride_ > 1 ? stride_ : first_timing)) {
+        if (++bursts_ >= (per_report_ > 1 ? per_report_ : first_timing)) {
             retime(now_ns());
         }
-        return stride_ == 1 || bursts_ == 0;
+        return per_report_ == 1 || bursts_ == 0;
     }
 
     [[nodiscard]] report take() noexcept {
@@ -44,17 +45,17 @@ public:
 
 private:
     static constexpr std::int64_t first_timing = 16;  // In bursts.
-    static constexpr std::int64_t longest_stride = 64;
+    static constexpr std::int64_t most_per_report = 64;
 
     void retime(std::int64_t now_ns) noexcept {
         const std::int64_t each_ns = (now_ns - std::exchange(timed_ns_, now_ns)) / bursts_;
-        stride_ = std::clamp<std::int64_t>(longest_gap_ns / (each_ns + 1), 1, longest_stride);
+        per_report_ = std::clamp<std::int64_t>(longest_gap_ns / (each_ns + 1), 1, most_per_report);
         bursts_ = 0;
     }
 
     report sum_;
-    std::int64_t stride_ = 1;  // Bursts in each report.
-    std::int64_t bursts_ = 0;  // Since the last timing.
+    std::int64_t per_report_ = 1;  // In bursts.
+    std::int64_t bursts_ = 0;      // Since the last timing.
     std::int64_t timed_ns_ = 0;
 };
 

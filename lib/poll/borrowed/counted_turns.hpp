@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Some loops do their housekeeping once in so many turns, and a loop that sleeps at every turn
-// takes thousands of times longer to get there. These two give it turns without a sleep.
+// takes thousands of times longer to get there. These two classes give such a loop turns without a
+// sleep.
 #pragma once
 
 #include <algorithm>
@@ -11,23 +12,24 @@
 
 namespace tutti {
 
-/// For housekeeping that cannot be seen: a run of turns in each `max_sleep`.
+/// For housekeeping that Tutti cannot see. Once in each `max_sleep`, the loop gets a run of turns
+/// with no sleep between them.
 class turn_floor {
 public:
-    /// How often grout, for one, reports a quiescent state.
+    /// The length of a run. grout, for one, reports an RCU quiescent state once in this many turns.
     static constexpr std::uint64_t run_rounds = 256;
 
-    /// A run may take one part in this many of a core. Where turns are slow, runs are cut short.
+    /// Runs may use one part in this many of a core, so they are cut short where turns are slow.
     static constexpr std::int64_t cpu_share = 64;
 
-    /// Loops that share a poller share that part too. With a `max_sleep_ns` of 0 there are no runs.
+    /// Loops that share a poller share that CPU budget. A `max_sleep_ns` of 0 turns the runs off.
     void set(std::int64_t max_sleep_ns, unsigned loops) noexcept {
         period_ns_ = max_sleep_ns;
         cost_factor_ = cpu_share * loops;
         due_ns_ = 0;
     }
 
-    /// Loops that share a watcher get two such parts among them.
+    /// Loops that share a watcher get twice that budget among them all.
     void set_neighbours(unsigned loops) noexcept {
         cost_factor_ = std::max(cpu_share, cpu_share * loops / 2);
     }
@@ -63,14 +65,15 @@ private:
     bool running_ = false;
 };
 
-/// For a loop that sends what it holds once in so many turns, as DPDK's event TX adapter does. It
-/// stays awake while it holds packets. It then takes most of the turns to its next flush before it
-/// sleeps, or the packets that it wakes to would wait for all of them.
+/// For a loop that sends what it has buffered once in so many turns, as DPDK's event TX adapter
+/// does. A hold is the time from a receive until those packets are sent. The loop stays awake
+/// during a hold. Afterwards it takes most of the turns up to its next flush before it sleeps, or
+/// the packets that it next wakes to would have to wait for all of those turns.
 ///
 /// A loop with a TX timer looks the same at first, and may sleep. A trial of two holds tells them
-/// apart: the first is timed with the loop awake, and the second begins with a sleep of twice that
-/// time. A timer then goes off in the first turn, where a count has hardly moved. Trials thin out
-/// for as long as they agree.
+/// apart. The first hold is timed with the loop awake, and the second begins with a sleep of twice
+/// that time. A timer then fires in the first turn after the sleep, whereas a count of turns has
+/// hardly moved. Trials become rarer for as long as they give the same answer.
 class counted_flush {
 public:
     /// Four times the TX adapter's count. Packets that are held for longer were probably dropped.
@@ -106,13 +109,13 @@ public:
     /// How long packets usually wait for the count, once the loop has received them.
     [[nodiscard]] std::int64_t delay_ns() const noexcept { return counts_ ? usual_ns_ : 0; }
 
-    /// Any run of turns would spoil it.
+    /// Whether the loop is to sleep for a trial, which a run of turn_floor's would spoil.
     [[nodiscard]] bool in_trial() const noexcept { return hold_ == hold::trial_asleep; }
 
 private:
     enum class hold : std::uint8_t { none, asleep, awake, trial_timed, trial_asleep, trial_woken };
 
-    static constexpr int most_agreed = 9;  // Then there is a trial in 512 holds.
+    static constexpr int most_agreed = 9;  // After that, one hold in 512 begins a trial.
     static constexpr std::int64_t longest_trial_ns = 1'000'000;
 
     void begin(std::int64_t now_ns) noexcept {
@@ -169,14 +172,14 @@ private:
     hold hold_ = hold::none;
     std::int64_t since_ns_ = 0;
     std::uint64_t first_round_ = 0;
-    std::int64_t longest_ns_ = 0;   // Of recent holds that the loop spent awake.
-    std::int64_t usual_ns_ = 0;     // Likewise.
-    std::uint64_t flushed_at_ = 0;  // In polls, as is the next.
-    std::uint64_t period_ = 0;
+    std::int64_t longest_ns_ = 0;   // The longest recent hold that the loop spent awake.
+    std::int64_t usual_ns_ = 0;     // The mean of those holds.
+    std::uint64_t flushed_at_ = 0;  // The count of polls at the last flush.
+    std::uint64_t period_ = 0;      // Polls from one flush to the next.
 
     bool timed_ = false;  // The first half of a trial is done.
-    bool counts_ = true;  // What the last trial found.
-    int agreed_ = 0;
+    bool counts_ = true;  // The last trial found that the loop counts turns.
+    int agreed_ = 0;      // Trials in a row that have found the same.
     unsigned holds_to_trial_ = 0;
 };
 

@@ -11,14 +11,15 @@ namespace tutti {
 
 /// What a loop has done since it began.
 struct loop_totals {
-    static constexpr std::uint64_t full_burst = 32;  ///< Any loop sends that much at once.
+    static constexpr std::uint64_t full_burst = 32;  ///< No loop holds back this many.
 
     void add_sent(std::uint64_t packets) noexcept {
         sent += packets;
         sends_on_waking += polls < first_turn_ends && packets - 1 < full_burst - 1 ? 1 : 0;
     }
 
-    /// A poll of a shared queue may count as two.
+    /// The turn after a sleep is allowed two polls for each queue, since one poll of a shared queue
+    /// may count as two.
     void add_sleep(std::uint64_t queues) noexcept {
         sleeps += 1;
         first_turn_ends = polls + 2 * queues;
@@ -27,10 +28,10 @@ struct loop_totals {
     std::uint64_t polls = 0;
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
-    std::uint64_t rounds = 0;  ///< In which every queue was empty.
+    std::uint64_t rounds = 0;  ///< Rounds in which every queue was empty.
     std::uint64_t sleeps = 0;
-    std::uint64_t sends_on_waking = 0;  ///< Of part of a burst, in the turn after a sleep.
-    std::uint64_t first_turn_ends = 0;  ///< In polls.
+    std::uint64_t sends_on_waking = 0;  ///< Sends of a partial burst in the turn after a sleep.
+    std::uint64_t first_turn_ends = 0;  ///< The value of `polls` at which that turn ends.
 };
 
 enum class awake_for : std::uint8_t { nothing, sending, a_ring, long_turns };
@@ -41,8 +42,8 @@ public:
     /// that is shorter than the default beat.
     static constexpr std::int64_t linger_ns = 100'000;
 
-    /// Ask it first, at the end of each empty round: it spares a generator a look at the clock.
-    /// A forwarder receives between any two sends. A generator need not.
+    /// Whether the loop has sent twice with nothing received in between, which a forwarder never
+    /// does. Call it at the end of each empty round, before found(), since it needs no clock.
     bool is_generating(const loop_totals& done) noexcept {
         if (done.sent == done_.sent ||
             std::exchange(received_by_last_send_, done.received) != done.received) {
@@ -52,7 +53,8 @@ public:
         return generated_ = true;
     }
 
-    /// Ask it otherwise. `drained` is whether the loop has just taken something from an rte_ring.
+    /// Why the loop must stay awake, if it must. `drained` says that it has just taken something
+    /// from an rte_ring.
     awake_for found(std::int64_t now_ns, const loop_totals& done, bool drained) noexcept {
         const loop_totals before = std::exchange(done_, done);
         const bool slow = took_long(now_ns - std::exchange(began_ns_, now_ns), before);
@@ -66,8 +68,7 @@ public:
                                           : awake_for::nothing;
     }
 
-    /// What has passed since the last question was no ordinary round: the loop slept, or was not
-    /// asked.
+    /// Restarts the timing of the round, because the loop has slept or has skipped some calls.
     void resume(std::int64_t now_ns, const loop_totals& done) noexcept {
         began_ns_ = now_ns;
         done_.polls = done.polls;

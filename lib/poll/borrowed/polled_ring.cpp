@@ -5,7 +5,7 @@ namespace tutti {
 namespace {
 
 visibility visibility_of(std::uint16_t port, bool can_tell, const queue_terms& terms) noexcept {
-    // A loop that waits for its own interrupts would do so while it was the watcher.
+    // A loop that waits for RX interrupts itself would make a bad watcher, so it takes no part.
     const bool waits_itself = ethdev_configuration(port).intr_conf.rxq != 0 && !terms.our_interrupt;
     return quirks_of(port).bound_to_thread || waits_itself ? visibility::never
            : can_tell && terms.stops_seen                  ? visibility::always
@@ -43,7 +43,8 @@ std::uint64_t polled_ring::overflowed() const noexcept {
     return losses_.load(ring::relaxed);
 }
 
-/// Pollers are made anew as loops end, which is just when a program closes its ports.
+/// Pollers are rebuilt as loops end, which is just when a program closes its ports. So the PMD is
+/// asked only if a close would be seen in time.
 std::uint64_t polled_ring::overflowed_so_far() const noexcept {
     return closes_seen_ ? overflowed() : losses_.load(ring::relaxed);
 }
@@ -52,9 +53,10 @@ std::uint32_t polled_ring::backlog() noexcept {
     return may_count_ ? ethdev_backlog(port_, queue_) : 0;
 }
 
-/// It receives below the queue's callbacks, which then run when the loop's own call returns. One
-/// that has been put ahead of ours, as by a capture, would miss those packets. The loop is then
-/// woken to look for itself.
+/// If the PMD cannot say whether a packet waits, this calls its burst function directly. The
+/// queue's callbacks then see those packets when the loop's own call returns. A callback that has
+/// been put ahead of ours, as by a capture, would miss them, so in that case the loop is woken to
+/// look for itself.
 sighting polled_ring::look(std::span<rte_mbuf*> room) noexcept {
     if (can_tell_ || !is_running(port_)) {
         return {ethdev_look(port_, queue_, may_count_) > 0};

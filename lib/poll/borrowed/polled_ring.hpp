@@ -15,13 +15,14 @@ namespace tutti {
 struct queue_terms {
     std::uint32_t slots = assumed_slots;  ///< Believed only if the PMD does not say.
     bool stops_seen = false;              ///< The queue is detached before it stops.
-    bool closes_seen = true;              ///< Or at least before its port closes.
-    bool our_interrupt = false;           ///< It was turned on for us, and not by the program.
+    bool closes_seen = true;              ///< The queue is detached before its port closes.
+    bool our_interrupt = false;  ///< tutti-run, not the program, turned its RX interrupt on.
 };
 
 class polled_ring final : public borrowed_ring {
 public:
-    /// It asks the PMD, which the other calls do only for the backlog and the losses.
+    /// This calls the PMD to describe the queue. Later calls ask it only for the backlog and the
+    /// losses.
     polled_ring(std::uint16_t port, std::uint16_t queue, const rte_eth_rxtx_callback* ours,
                 const queue_terms& terms);
 
@@ -48,7 +49,7 @@ private:
     const std::uint32_t slots_;
     const double peak_rate_ = ethdev_peak_rate(port_);
     const bool may_count_ = ethdev_may_count(port_);
-    const bool can_tell_;  // Whether a packet waits, without receiving it.
+    const bool can_tell_;  // The PMD can say whether a packet waits, without receiving it.
     const visibility visible_;
     std::optional<ethdev_watch> interrupt_;
 };

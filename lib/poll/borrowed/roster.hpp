@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Which borrowed loops poll which queues. Those that poll the same set share a poller, and so wake
-// about as often as one. Loops that have their queues to themselves share a watcher instead.
+// The roster knows which borrowed loops poll which queues. Loops that poll the same set share a
+// poller, and so wake about as often as one would. Loops that have their queues to themselves share
+// a watcher instead (watch_seat.hpp).
 //
 // Making or destroying a poller takes mutexes, and asks the PMD for its statistics. So a loop only
 // says which queues it polls, and stays awake until the roster's own thread hands it a poller.
@@ -20,7 +21,7 @@ namespace tutti {
 
 class mailbox;
 
-/// What a group's loops have to do with the others.
+/// How a group's queues relate to those of the other loops.
 enum class company : std::uint8_t {
     none,
     neighbours,  ///< Other loops could watch its queues, or be watched by it.
@@ -40,7 +41,8 @@ struct loop_group {
     std::unique_ptr<watch_seat> seat;  ///< For a lone loop whose queues have no interrupts.
 };
 
-/// Between one loop and the roster's thread. The loop never waits for it.
+/// Carries one loop's list of queues to the roster's thread, and its place in a group back. The
+/// loop never waits for the lock.
 class mailbox {
 public:
     using queue_list = std::vector<borrowed_queue*>;

@@ -20,11 +20,12 @@ namespace tutti {
 template <class Queue>
 class rounds {
 public:
-    /// A round does not wait for a queue that was last polled this long ago. It is well above the
-    /// weights of any loop that favours a queue, and still only microseconds of spinning.
+    /// A round does not wait for a queue that has been left out of this many polls. That is well
+    /// above the weights of any loop that favours a queue, and still only microseconds of spinning.
     static constexpr std::uint64_t longest_gap = 256;
 
-    /// After this long a queue is no longer the loop's: under a second, if the loop sleeps.
+    /// A queue that is left out of this many polls is forgotten. Even a loop that sleeps gets there
+    /// in under a second.
     static constexpr std::uint64_t memory = 1U << 17U;
 
     /// Notes a poll, and returns whether the loop may sleep now. A new queue may allocate.
@@ -108,7 +109,7 @@ private:
     std::vector<entry> known_;
     std::size_t cursor_ = 0;  // The queue that was polled last.
     std::uint64_t now_ = 0;
-    std::uint64_t began_ = 0;  // When this round did.
+    std::uint64_t began_ = 0;  // When this round began.
     bool flushed_ = false;
     bool changed_ = false;
 };

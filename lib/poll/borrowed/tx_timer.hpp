@@ -36,7 +36,8 @@ public:
         return due_ns_ = trust_ > 0 ? due_ns_ : never;
     }
 
-    /// Whether the loop may be holding packets. Until it has often not, it is taken to.
+    /// Whether the loop may be holding packets for a timer. That is assumed until several holds in
+    /// a row have ended with nothing sent.
     [[nodiscard]] bool may_hold() const noexcept {
         return hold_ != hold::none && hold_ != hold::given_up && trust_ + first_holds_ > 0;
     }
@@ -46,13 +47,13 @@ public:
 private:
     enum class hold : std::uint8_t {
         none,
-        first_try,
-        retrying,
+        first_try,  ///< The loop will be woken when the timer should be due.
+        retrying,   ///< It sent nothing then, and is woken at shorter gaps.
         given_up,   ///< The packets were probably dropped.
-        next_beat,  ///< They came in during a short sleep. Another for them would never end.
+        next_beat,  ///< They came during a shortened sleep. Not every sleep may be shortened.
     };
 
-    static constexpr int full_trust = 8;  // Holds in a row that may come to nothing.
+    static constexpr int full_trust = 8;  // Holds in a row that may end with nothing sent.
     static constexpr std::int64_t shortest_delay_ns = 10'000;
 
     void account(std::int64_t now_ns, std::uint64_t received, std::uint64_t sent) noexcept {
@@ -85,8 +86,8 @@ private:
     loop_totals done_;
     std::uint64_t held_ = 0;  // Received, and not seen to leave.
     hold hold_ = hold::none;
-    int trust_ = 0;
-    int first_holds_ = full_trust;
+    int trust_ = 0;                    // Above 0 while the loop is believed to have a timer.
+    int first_holds_ = full_trust;     // Holds left in which it may yet show one.
     std::int64_t delay_ns_ = 100'000;  // That of DPDK's examples, until it is learnt.
     std::int64_t since_ns_ = 0;
     std::int64_t due_ns_ = never;
