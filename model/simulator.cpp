@@ -2,44 +2,20 @@
 #include "model/simulator.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <deque>
-#include <numeric>
-#include <random>
 #include <stdexcept>
 #include <string>
 
 #include "model/schedule/schedule.hpp"
-#include "model/simulated_sync.hpp"
+#include "model/simulated_intake.hpp"
 #include "model/sleep/metronome.hpp"
+#include "model/sleep/onward_wait.hpp"
 
 namespace tutti::model {
 namespace {
 
-constexpr double ms = 1e6;
 constexpr double second = 1e9;
-
-template <class T>
-double quantile(std::vector<T>& samples, double share) {
-    if (samples.empty()) {
-        return 0;
-    }
-    const auto at = samples.begin() + static_cast<std::ptrdiff_t>(share * (samples.size() - 1));
-    std::nth_element(samples.begin(), at, samples.end());
-    return *at;
-}
-
-struct device_ring {
-    /// A claim whose packets are still being worked on, and have not been overtaken.
-    struct in_hand {
-        double done;
-        std::size_t packets;
-    };
-
-    std::deque<double> arrivals;
-    std::vector<in_hand> claims;
-    simulated_line cursor;
-    std::uint64_t last_claimer = 0;
-};
 
 struct thread {
     enum class doing { working, idling, sleeping, blocked, waking };
@@ -54,9 +30,15 @@ struct thread {
     bool timer_was_set = false;      // For this sleep.
     bool called = false;             // While it was awake, so that its next sleep is skipped.
     unsigned idle_rounds = 0;
+    double handed_at = never;  // When another thread last filled its pinned shard.
 };
 
-/// The rings, the threads and the clock: the host of every policy.
+/// Under RSS each thread is a team. Its queue n is then the nth of those whose home it is.
+unsigned teams_in(const scenario& setup) {
+    return setup.share == sharing::rss ? setup.aim.threads : 1;
+}
+
+/// The threads, the kernel and the clock: the host of every policy.
 class world {
 public:
     explicit world(const scenario& setup)
@@ -64,12 +46,11 @@ public:
           end_{setup.warm_up + setup.duration},
           arrivals_{setup.offered, setup.seed},
           random_{~setup.seed},
-          rings_(setup.aim.queues),
+          tally_{setup},
+          intake_{setup, tally_, random_},
           threads_(setup.aim.threads),
-          pick_{setup.offered.weights.begin(), setup.offered.weights.end()},
           awake_{setup.aim.threads} {
         acting = {};
-        result_.timeline.resize(static_cast<std::size_t>(end_ / ms) + 1);
         for (thread& each : threads_) {
             each.due = random_.uniform() * 1000;
             each.next_preemption = preemption_after(0);
@@ -83,8 +64,7 @@ public:
     [[nodiscard]] static bool has_more(unsigned /*queue*/) noexcept { return false; }
 
     [[nodiscard]] queue_depth depth(unsigned queue) const noexcept {
-        rings_[queue].cursor.read();
-        const std::uint32_t packets = setup_.shows_backlog ? rings_[queue].arrivals.size() : 0;
+        const std::uint32_t packets = intake_.backlog(ring_of(queue));
         return {packets, packets};
     }
 
@@ -114,26 +94,30 @@ public:
         }
     }
 
-    outcome finish();
+    outcome finish() {
+        outcome result = tally_.finish();
+        result.waiting = result.offered - result.delivered - result.dropped;
+        result.cpu_cores = cpu_ / setup_.duration;
+        result.wakeups_per_second = wakeups_ / setup_.duration * second;
+        result.mean_vacation = vacations_ > 0 ? vacation_sum_ / vacations_ : 0;
+        return result;
+    }
+
+    /// As poller::waited(), for each burst from a pinned shard.
+    std::function<void(double wait, std::size_t packets)> waited = [](double, std::size_t) {};
 
 private:
-    unsigned next_queue() {
-        const bool even = setup_.offered.weights.empty();
-        return rings_.size() == 1 ? 0 : even ? random_.below(rings_.size()) : pick_(random_);
+    [[nodiscard]] static unsigned actor() noexcept { return std::countr_zero(acting.bit); }
+
+    /// The ring that the acting thread's team knows by that number.
+    [[nodiscard]] unsigned ring_of(unsigned queue) const noexcept {
+        return queue * teams_ + actor() % teams_;
     }
 
     void admit() {
         for (; arrivals_.next() <= now_; arrivals_.advance()) {
-            auto& slots = rings_[next_queue()].arrivals;
-            ++result_.offered;
             last_news_ = arrivals_.next();
-            if (slots.size() == setup_.aim.slots) {
-                ++result_.dropped;
-            } else {
-                slots.push_back(arrivals_.next());
-                result_.deepest_backlog =
-                    std::max<std::uint32_t>(result_.deepest_backlog, slots.size());
-            }
+            intake_.arrive(last_news_);
         }
     }
 
@@ -147,6 +131,38 @@ private:
             count_wakeup();
             policy.woke(*this, self.deadline);
         }
+        hand_over(intake_.complete(actor()) & ~acting.bit);
+        if (!serve_shard(self)) {
+            follow(self, policy);
+        }
+        if (acting.stirred) {
+            stir();
+        }
+    }
+
+    void hand_over(std::uint64_t to_threads) noexcept {
+        for (; to_threads != 0; to_threads &= to_threads - 1) {
+            const unsigned index = std::countr_zero(to_threads);
+            threads_[index].handed_at = now_;
+            wake(index);
+        }
+    }
+
+    /// As in the worker, a thread asks its policy only when no shard has anything for it.
+    bool serve_shard(thread& self) {
+        const std::optional burst = intake_.take(actor());
+        if (burst) {
+            const double handed_at = std::exchange(self.handed_at, never);
+            waited(std::max(0.0, now_ - handed_at), burst->brought.packets);
+            self.state = thread::doing::working;
+            self.idle_rounds = 0;
+            spend(self, burst->time);
+        }
+        return burst.has_value();
+    }
+
+    template <class Policy>
+    void follow(thread& self, Policy& policy) {
         step next = policy.next(*this);
         if (std::exchange(self.state, thread::doing::working) == thread::doing::idling) {
             // The last of the rounds that it skipped, so that it knows them to have been idle.
@@ -163,44 +179,17 @@ private:
         } else {
             enter_sleep(self, next);
         }
-        if (acting.stirred) {
-            stir();
-        }
     }
 
     /// As in the worker, the policy hears of a claim before its packets are worked on.
     template <class Policy>
     void poll(thread& self, Policy& policy, const step& chosen) {
-        device_ring& from = rings_[chosen.queue];
-        const std::uint32_t room = std::min(setup_.burst, setup_.fair_claims ? chosen.most : ~0U);
-        const auto received = std::min<std::uint32_t>(from.arrivals.size(), room);
-        received > 0 ? pass_lines(from) : from.cursor.read();
-        policy.polled(*this, {received, room});
-        if (received == 0) {
-            return spend(self, setup_.host.poll_cost);
-        }
-        self.idle_rounds = 0;
-        spend(self, setup_.host.poll_cost + setup_.work(received, random_) +
-                        setup_.host.packet_cost * received);
-        result_.helped += chosen.helps ? received : 0;
-        std::erase_if(from.claims, [&](const device_ring::in_hand& earlier) {
-            result_.reordered += earlier.done > self.due ? earlier.packets : 0;
-            return earlier.done > self.due || earlier.done < now_;
-        });
-        from.claims.push_back({self.due, received});
-        for (std::size_t taken = 0; taken < received; ++taken) {
-            deliver(self, from.arrivals.front());
-            from.arrivals.pop_front();
-        }
-    }
-
-    /// A claim needs the cursor's line, and the lines of the slots and counters that another wrote.
-    static void pass_lines(device_ring& from) noexcept {
-        constexpr double other_lines = 2;
-        from.cursor.write();
-        if (std::exchange(from.last_claimer, acting.bit) != acting.bit) {
-            acting.owed += other_lines * acting.line_transfer;
-        }
+        const simulated_intake::task claim = intake_.claim(
+            actor(), ring_of(chosen.queue), setup_.fair_claims ? chosen.most : whole_burst);
+        policy.polled(*this, claim.brought);
+        self.idle_rounds = claim.brought.packets > 0 ? 0 : self.idle_rounds;
+        tally_.counts.helped += chosen.helps ? claim.brought.packets : 0;
+        spend(self, claim.time);
     }
 
     void spend(thread& self, double time) noexcept {
@@ -231,18 +220,6 @@ private:
         }
     }
 
-    void deliver(const thread& self, double arrived) {
-        const double latency = self.due - arrived;
-        moment& slice = result_.timeline[static_cast<std::size_t>(std::min(self.due, end_) / ms)];
-        slice.packets += 1;
-        slice.latency_sum += latency;
-        slice.threads |= std::uint64_t{1} << (&self - threads_.data());
-        ++result_.delivered;
-        if (measuring()) {
-            latencies_.push_back(static_cast<float>(latency));
-        }
-    }
-
     void enter_sleep(thread& self, const step& next) {
         if (std::exchange(self.called, false)) {
             self.deadline = roused;
@@ -262,7 +239,7 @@ private:
             charge(setup_.host.timer_saving);  // It fired in vain, and the kernel set the next.
         }
         if (next.what == step::kind::block) {
-            const double packet = waiting() > 0 ? now_ : arrivals_.next();
+            const double packet = intake_.rings_are_empty() ? arrivals_.next() : now_;
             self.state = thread::doing::blocked;
             self.deadline = packet < self.due ? roused : self.deadline;
             self.due = std::min(self.due, packet);
@@ -306,27 +283,20 @@ private:
         return done;
     }
 
-    [[nodiscard]] std::size_t waiting() const noexcept {
-        return std::accumulate(
-            rings_.begin(), rings_.end(), std::size_t{0},
-            [](std::size_t sum, const device_ring& each) { return sum + each.arrivals.size(); });
-    }
-
     [[nodiscard]] bool measuring() const noexcept { return now_ >= setup_.warm_up; }
     void charge(double cpu) noexcept { cpu_ += measuring() ? std::min(cpu, end_ - now_) : 0; }
 
     const scenario& setup_;
+    const unsigned teams_ = teams_in(setup_);
     const double end_;
     double now_ = 0;
     double last_news_ = 0;  // An arrival, or an ask.
     arrival_process arrivals_;
     random_bits random_;
-    std::vector<device_ring> rings_;
+    simulated_tally tally_;
+    simulated_intake intake_;
     std::vector<thread> threads_;
-    std::discrete_distribution<unsigned> pick_;
 
-    outcome result_;
-    std::vector<float> latencies_;
     double cpu_ = 0;
     double wakeups_ = 0;
     unsigned awake_;
@@ -335,70 +305,65 @@ private:
     double vacation_sum_ = 0;
 };
 
-outcome world::finish() {
-    std::vector<double> windows;
-    for (auto from = static_cast<std::size_t>(setup_.warm_up / ms); from * ms < end_; from += 10) {
-        if (const double mean = result_.mean_between(from, from + 10); mean > 0) {
-            windows.push_back(mean);
-        }
-    }
-    const double sum = std::accumulate(latencies_.begin(), latencies_.end(), 0.0);
-    result_.latency = {.mean = latencies_.empty() ? 0 : sum / latencies_.size(),
-                       .typical = quantile(windows, 0.5),
-                       .p50 = quantile(latencies_, 0.5),
-                       .p90 = quantile(latencies_, 0.9),
-                       .p99 = quantile(latencies_, 0.99),
-                       .p999 = quantile(latencies_, 0.999),
-                       .max = quantile(latencies_, 1)};
-    result_.waiting = waiting();
-    result_.cpu_cores = cpu_ / setup_.duration;
-    result_.wakeups_per_second = wakeups_ / setup_.duration * second;
-    result_.mean_vacation = vacations_ > 0 ? vacation_sum_ / vacations_ : 0;
-    return std::move(result_);
-}
-
-template <class Make>
-auto one_for_each_thread(const scenario& setup, Make make) {
-    std::vector<decltype(make(0U))> policies;
-    for (unsigned index = 0; index < setup.aim.threads; ++index) {
-        policies.push_back(make(index));
-    }
-    return policies;
+/// What the nth team is asked for.
+goal goal_of(const scenario& setup, unsigned nth) {
+    const unsigned teams = teams_in(setup);
+    goal aim = setup.aim;
+    aim.threads /= teams;
+    aim.queues = (aim.queues - nth + teams - 1) / teams;
+    aim.rule = setup.poll == scenario::policy::busy    ? sleep_rule::never
+               : setup.poll == scenario::policy::fixed ? sleep_rule::fixed
+                                                       : sleep_rule::adaptive;
+    aim.fixed_sleep = static_cast<double>(setup.sleep);
+    aim.costly_timer = setup.host.timer_saving > 0;
+    aim.hands_over |= setup.share == sharing::pinned;
+    return aim;
 }
 
 outcome run_metronome(const scenario& setup) {
     world host{setup};
-    metronome_shared<simulated_sync> team{setup.aim.threads, setup.aim.queues, setup.vacation,
-                                          setup.long_sleep};
-    auto policies = one_for_each_thread(setup, [&](unsigned index) {
-        return metronome_policy{team, index};
-    });
+    std::deque<metronome_shared<simulated_sync>> teams;
+    std::vector<metronome_policy<simulated_sync>> policies;
+    while (teams.size() < teams_in(setup)) {
+        const goal aim = goal_of(setup, teams.size());
+        auto& team = teams.emplace_back(aim.threads, aim.queues, setup.vacation, setup.long_sleep);
+        for (unsigned index = 0; index < aim.threads; ++index) {
+            policies.emplace_back(team, index);
+        }
+    }
     host.run(policies);
     return host.finish();
 }
 
 outcome run_schedule(const scenario& setup) {
     world host{setup};
-    goal aim = setup.aim;
-    aim.rule = setup.poll == scenario::policy::busy    ? sleep_rule::never
-               : setup.poll == scenario::policy::fixed ? sleep_rule::fixed
-                                                       : sleep_rule::adaptive;
-    aim.fixed_sleep = static_cast<double>(setup.sleep);
-    aim.costly_timer = setup.host.timer_saving > 0;
-    crew<simulated_sync> team{aim};
-    auto policies = one_for_each_thread(setup, [&](unsigned index) {
-        return schedule{team, index, host.now()};
-    });
+    std::deque<crew<simulated_sync>> teams;
+    std::vector<schedule<simulated_sync>> policies;
+    while (teams.size() < teams_in(setup)) {
+        auto& team = teams.emplace_back(goal_of(setup, teams.size()));
+        for (unsigned index = 0; index < team.aim.threads; ++index) {
+            policies.emplace_back(team, index, host.now());
+        }
+    }
+    onward_wait onward;
+    if (setup.share == sharing::pinned) {
+        host.waited = [&](double wait, std::size_t packets) {
+            onward.charge(teams.front().plans, wait, packets);
+        };
+    }
     if (setup.retarget_at != never) {
         host.run(policies, setup.retarget_at);
-        team.plans.set_target(setup.new_target, aim.p99);
-        for (unsigned index = 0; index < aim.threads; ++index) {
+        for (auto& team : teams) {
+            team.plans.set_target(setup.new_target, setup.aim.p99);
+        }
+        for (unsigned index = 0; index < setup.aim.threads; ++index) {
             host.wake(index);
         }
     }
     host.run(policies);
     outcome result = host.finish();
-    const verdict judged = team.plans.so_far();
+    const auto load_of = [](const auto& team) { return team.plans.load(); };
+    const verdict judged = std::ranges::max_element(teams, {}, load_of)->plans.so_far();
     result.limit = judged.usual_limit;
     result.out_of_reach = judged.out_of_reach;
     result.target_met = judged.target_met;
@@ -406,10 +371,12 @@ outcome run_schedule(const scenario& setup) {
     return result;
 }
 
+}  // namespace
+
 void check(const scenario& setup) {
+    const std::string threads = std::to_string(setup.aim.threads);
     if (setup.aim.threads == 0 || setup.aim.threads > scenario::max_threads) {
-        throw std::invalid_argument(std::to_string(setup.aim.threads) +
-                                    " threads cannot be simulated; use 1 to 64");
+        throw std::invalid_argument(threads + " threads cannot be simulated; use 1 to 64");
     }
     if (setup.aim.queues == 0 || setup.aim.slots == 0 || setup.burst == 0 ||
         setup.host.wakeups.empty() || setup.duration <= 0) {
@@ -424,9 +391,15 @@ void check(const scenario& setup) {
     if (setup.poll == scenario::policy::metronome && setup.aim.threads < setup.aim.queues) {
         throw std::invalid_argument("metronome needs a thread for each queue; add threads");
     }
+    if (setup.share == sharing::rss && setup.aim.threads > setup.aim.queues) {
+        throw std::invalid_argument("RSS needs a queue for each of its " + threads +
+                                    " threads; add queues, or use fewer threads");
+    }
+    if (setup.share == sharing::pinned && setup.shard_count() != setup.aim.threads) {
+        throw std::invalid_argument(std::to_string(setup.shards) + " shards cannot be pinned to " +
+                                    threads + " threads, one to each; leave the count out");
+    }
 }
-
-}  // namespace
 
 double outcome::mean_between(std::size_t from_ms, std::size_t to_ms) const {
     moment sum;

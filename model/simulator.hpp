@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // A seeded discrete-event simulation of threads that drain rings. The schedule and the plan
-// are the ones that ship; the clock, the rings and the kernel are simulated, and each thread has a
-// core to itself. All times are nanoseconds.
+// are the ones that ship; the clock, the kernel, the rings and the shards are simulated, and each
+// thread has a core to itself. All times are nanoseconds.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -15,6 +16,19 @@
 
 namespace tutti::model {
 
+/// How the threads divide the packets.
+enum class sharing {
+    team,      ///< They are one team, and each queue has its home at one of them.
+    ordered,   ///< The same, and each queue's packets leave in the order of their arrival.
+    balanced,  ///< The team goes by flow, and any thread serves any shard.
+    pinned,    ///< The team goes by flow, and thread n serves shard n.
+    rss,       ///< Each thread is a team of its own, so none helps another.
+};
+
+constexpr bool goes_by_flow(sharing share) {
+    return share == sharing::balanced || share == sharing::pinned;
+}
+
 struct scenario {
     enum class policy { adaptive, busy, fixed, metronome };
     static constexpr unsigned max_threads = 64;
@@ -25,10 +39,13 @@ struct scenario {
     std::int64_t vacation = 10'000;     ///< metronome
     std::int64_t long_sleep = 500'000;  ///< metronome
 
+    sharing share = sharing::team;
+    unsigned shards = 0;  ///< As in shard_options. The traffic's labels name them.
+
     double retarget_at = never;  ///< When the target changes to `new_target`.
     double new_target = 0;
 
-    traffic offered;  ///< Each packet goes to a queue at random.
+    traffic offered;
     std::function<double(std::size_t packets, random_bits&)> work = [](std::size_t packets, auto&) {
         return 100.0 * packets;
     };
@@ -42,6 +59,11 @@ struct scenario {
     double warm_up = 20e6;  ///< Left out of all but the timeline and the counts of packets.
     double duration = 200e6;
     std::uint64_t seed = 1;
+
+    [[nodiscard]] unsigned shard_count() const {
+        const unsigned usual = share == sharing::pinned ? aim.threads : 8 * aim.threads;
+        return shards > 0 ? shards : std::min(usual, 256U);
+    }
 };
 
 /// One millisecond of a run. A packet counts where it is done with.
@@ -62,12 +84,12 @@ struct latency_summary {
 };
 
 struct outcome {
-    std::uint64_t offered = 0;  ///< Delivered, dropped, or still waiting at the end.
+    std::uint64_t offered = 0;  ///< Delivered, dropped, or still on its way at the end.
     std::uint64_t delivered = 0;
     std::uint64_t dropped = 0;
     std::uint64_t waiting = 0;
-    std::uint64_t helped = 0;           ///< Delivered by a thread that did not own their queue.
-    std::uint64_t reordered = 0;        ///< Delivered after a later packet of their queue.
+    std::uint64_t helped = 0;           ///< Claimed by a thread that did not own their queue.
+    std::uint64_t reordered = 0;        ///< Delivered after a later packet of their flow.
     std::uint32_t deepest_backlog = 0;  ///< In any one ring.
 
     latency_summary latency;
@@ -87,7 +109,10 @@ struct outcome {
     [[nodiscard]] double mean_between(std::size_t from_ms, std::size_t to_ms) const;
 };
 
-/// The same scenario always has the same outcome. Throws std::invalid_argument.
+/// Throws std::invalid_argument for a scenario that cannot be simulated.
+void check(const scenario& setup);
+
+/// The same scenario always has the same outcome. Throws as check() does.
 outcome simulate(const scenario& setup);
 
 }  // namespace tutti::model

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <vector>
@@ -11,6 +12,13 @@
 namespace tutti::model {
 
 inline constexpr double never = std::numeric_limits<double>::infinity();
+
+/// A packet's flow, and where the hashes of its headers send it.
+struct packet_label {
+    std::uint32_t flow = 0;  ///< Flows are numbered from 0.
+    std::uint16_t queue = 0;
+    std::uint16_t shard = 0;
+};
 
 struct traffic {
     enum class shape { poisson, constant, burst, recorded };
@@ -31,6 +39,10 @@ struct traffic {
 
     /// recorded: the gaps between packets, over their mean. They repeat.
     std::shared_ptr<const std::vector<double>> gaps;
+
+    /// Labels each packet in turn, given the time of its arrival. Every run starts with a new copy
+    /// of it. Without it, each queue has one flow, and `weights` picks among them at random.
+    std::function<packet_label(double time)> label_of;
 };
 
 /// The arrival times of some traffic, in order.

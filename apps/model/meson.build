@@ -4,7 +4,7 @@ simulator = declare_dependency(
                             override_options: 'optimization=2'),
   dependencies: poll_private)
 
-tutti_model = executable('tutti-model', 'main.cpp', 'forecast.cpp', 'probe.cpp', 'report.cpp',
-                         cpp_args: '-DTUTTI_VERSION="@0@"'.format(meson.project_version()),
-                         dependencies: [simulator, tutti_private, quiet_eal, cli11, json],
+tutti_model = executable('tutti-model', 'main.cpp', 'forecast.cpp', 'json.cpp', 'load.cpp',
+                         'modes.cpp', 'options.cpp', 'probe.cpp', 'question.cpp', 'text.cpp',
+                         dependencies: [simulator, tutti_private, quiet_eal, command_line, json],
                          install: true)

@@ -89,6 +89,25 @@ public:
         return seen;
     }
 
+    /// The time that a team of one spends on each packet of one flow, from a queue that stays full.
+    double time_team(team_options options) {
+        constexpr std::uint64_t count = 8192;
+        device source =
+            open_synth({.flows = 1}, {.pool = pool_.get(), .saturate = true, .count = count});
+        source.start();
+        options.sources = {&source.rx_queues().front()};
+        options.destinations = {destination{}};
+        options.threads = 1;
+        options.poll.policy = poll_policy::busy;
+        team alone{options};
+        worker self{alone};
+        const std::int64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        while (const burst got = self.receive()) {
+            self.send(0, got.packets);
+        }
+        return static_cast<double>(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu) / count;
+    }
+
 private:
     const eal eal_{{}, packet_pool::bytes_needed({})};
     const packet_pool pool_;
@@ -113,6 +132,19 @@ void measure_packets(test_bed& bed, model::machine& host) {
     }
     host.poll_cost = median(polls);
     host.packet_cost = median(packets);
+}
+
+/// What order and shards add to a plain team. Bursts of one packet show the cost of each burst.
+void measure_modes(test_bed& bed, model::machine& host) {
+    const auto added = [&](const team_options& with, const team_options& without) {
+        std::vector<double> times(rounds);
+        std::ranges::generate(times, [&] { return bed.time_team(with) - bed.time_team(without); });
+        return std::max(0.0, median(times));
+    };
+    const team_options by_flow{.by_flow = shard_options{}};
+    host.ticket_cost = added({.burst = 1, .ordered = true}, {.burst = 1});
+    host.flow_cost = added(by_flow, {});
+    host.shard_cost = added({.burst = 1, .by_flow = shard_options{}}, by_flow);
 }
 
 std::vector<double> sleeps_for(const std::vector<double>& beats) {
@@ -212,6 +244,7 @@ model::machine measure_machine(const std::vector<double>& beats) {
     test_bed bed;
     host.timer_saving = measure_timer_saving(bed);
     measure_packets(bed, host);
+    measure_modes(bed, host);
     measure_wakeups(bed, sleeps_for(beats), host);
     return host;
 }

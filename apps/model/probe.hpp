@@ -12,4 +12,14 @@ namespace tutti::app {
 /// lengths of sleep, and after those of `beats` that are unlike them.
 model::machine measure_machine(const std::vector<double>& beats);
 
+/// For a machine that is not this one: round figures for a server's core.
+inline model::machine assumed_machine() {
+    return {.poll_cost = 300,
+            .packet_cost = 50,
+            .line_transfer = 50,
+            .ticket_cost = 50,
+            .flow_cost = 20,
+            .shard_cost = 50};
+}
+
 }  // namespace tutti::app

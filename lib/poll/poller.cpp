@@ -188,15 +188,7 @@ void poller::check_against(std::function<poll_evidence()> measure) {
 }
 
 void poller::waited(nanoseconds time, std::size_t packets) noexcept {
-    auto& adaptive = state_->crew.plans;
-    if (adaptive.all_poll()) {
-        // The packets waited for the thread's own beat, which the plan has already allowed for.
-        adaptive.deduct(0);
-    } else if (time.count() > 0 || !adaptive.p99()) {  // The tail is made of packets that did wait.
-        const double mean = state_->onward.note(static_cast<double>(time.count()), packets,
-                                                adaptive.target(), adaptive.deducted());
-        adaptive.deduct(std::min(mean, adaptive.target() / 2));
-    }
+    state_->onward.charge(state_->crew.plans, static_cast<double>(time.count()), packets);
 }
 
 poll_status poller::status() const noexcept {

@@ -8,12 +8,12 @@
 
 #include "lib/poll/diagnosis.hpp"
 #include "lib/poll/notices.hpp"
-#include "lib/poll/onward_wait.hpp"
 #include "lib/poll/queue_set.hpp"
 #include "lib/poll/waiting_room.hpp"
 #include "lib/stats/counter.hpp"
 #include "model/schedule/duty.hpp"
 #include "model/sleep/metronome.hpp"
+#include "model/sleep/onward_wait.hpp"
 
 namespace tutti {
 
@@ -40,7 +40,7 @@ struct [[gnu::visibility("hidden")]] poller::state {
     model::metronome_shared<> metronome;
     model::crew<> crew;
     alignas(ring::cache_line) poll::waiting_room room;
-    alignas(ring::cache_line) poll::onward_wait onward;
+    alignas(ring::cache_line) model::onward_wait onward;
     std::vector<thread_stats> by_thread;  // By index.
     std::shared_ptr<const void> listing;  // Keeps the poller in DPDK's telemetry.
     std::shared_ptr<const void> steering;

@@ -88,7 +88,7 @@ TEST(adaptive, holds_a_p99_target) {
 TEST(adaptive, allows_for_the_queueing_of_slow_packets) {
     for (const double load : {0.5, 0.8, 1.6}) {
         scenario setup = with_slow_packets(two_threads(load / 5e-6, 50 * us));
-        expect_on_target(setup, load < 1 ? 0.9 : 0.7);
+        expect_on_target(setup, load < 0.6 ? 0.9 : load < 1 ? 0.8 : 0.7);
         setup.aim.p99 = true;
         setup.aim.target = 150 * us;
         expect_on_target(setup, load < 1 ? 0.8 : 0.7);

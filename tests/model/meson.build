@@ -5,4 +5,4 @@ test('model', executable('model_test', 'adaptive_test.cpp', 'closed_forms_test.c
                          dependencies: [simulator, gtest_main]),
      suite: 'model', timeout: 180)
 test('tutti-model', pytest, args: pytest_args + files('test_tutti_model.py'), env: pytest_env,
-     depends: tutti_model, suite: 'model', timeout: 180)
+     depends: [tutti_model, tutti_fwd], suite: 'model', timeout: 180)

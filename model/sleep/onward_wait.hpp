@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstddef>
 
-namespace tutti::poll {
+namespace tutti::model {
 
 /// The mean time that packets wait after they are received, as for another thread to wake. That
 /// part of the latency target is not the poller's to spend. Times are in nanoseconds.
@@ -14,7 +14,19 @@ namespace tutti::poll {
 /// Every access is relaxed and pairs with nothing: two threads at once lose at most one sample.
 class onward_wait {
 public:
-    /// Takes in one wait, and returns what to deduct: `deducted` again, unless the mean has moved.
+    /// Takes in the wait of some packets, and has the planner deduct the mean from its target.
+    void charge(auto& plans, double wait, std::size_t packets) noexcept {
+        if (plans.all_poll()) {
+            // The packets waited for the thread's own beat, which the plan has already allowed for.
+            plans.deduct(0);
+        } else if (wait > 0 || !plans.p99()) {  // The tail is made of packets that did wait.
+            const double mean = note(wait, packets, plans.target(), plans.deducted());
+            plans.deduct(std::min(mean, plans.target() / 2));
+        }
+    }
+
+private:
+    /// Returns what to deduct: `deducted` again, unless the mean has moved.
     double note(double wait, std::size_t packets, double target, double deducted) noexcept {
         const double mean =
             std::lerp(mean_.load(std::memory_order_relaxed), std::min(wait, stall * target),
@@ -23,7 +35,6 @@ public:
         return std::abs(mean - deducted) < least_step * target ? deducted : mean;
     }
 
-private:
     static constexpr double memory_packets = 4096;
     static constexpr double most_weight = 32;  // So that no one hand-off sways the mean.
     static constexpr double stall = 2;  // In targets. Shorter sleeps would not mend a longer wait.
@@ -32,4 +43,4 @@ private:
     std::atomic<double> mean_{0};
 };
 
-}  // namespace tutti::poll
+}  // namespace tutti::model
