@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ..lab import Lab
 from ..views import View
 from . import (flows, goals, idle, metered, order, outside, peers, published, queueing,
-               sleeping, throughput)
+               sizing, sleeping, throughput)
 
 Experiment = Callable[[Lab], Sequence[View]]
 
@@ -19,6 +19,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "cpu-latency": sleeping.cpu_latency,
     "target": sleeping.target,
     "grid": sleeping.grid,
+    "sizing": sizing.sizing,
     "varying-load": sleeping.varying_load,
     "neighbour": metered.beside_a_job,
     "bound": metered.bound,
