@@ -39,16 +39,17 @@ constexpr std::array kinds{
          "start it with tutti-run --by-flow, or give a team pinned shards"},
     kind{"one shared queue", sharing::team, promise::none, "",
          "configure one RX queue, and give it to a team", false, true},
+    kind{"one queue, ordered", sharing::ordered, promise::order, " --ordered",
+         "configure one RX queue, and give it to a team with team_options::ordered", false, true},
 };
 
 scenario setup_of(const kind& each, const question& asked) {
     scenario setup = asked.asked;
     const bool is_named = each.share == setup.share;
     setup.poll = each.spins ? scenario::policy::busy : setup.poll;
-    // Without --rxq, the options name an ordered or a by-flow team with one queue.
-    setup.aim.queues = each.one_queue                            ? 1
-                       : is_named && each.share != sharing::team ? setup.aim.queues
-                                                                 : asked.nic_queues;
+    // Without --rxq, --by-flow names a team on one queue.
+    const bool has_its_queues = is_named && goes_by_flow(each.share);
+    setup.aim.queues = each.one_queue ? 1 : has_its_queues ? setup.aim.queues : asked.nic_queues;
     if (each.share == sharing::rss) {
         setup.aim.threads = std::min(setup.aim.threads, setup.aim.queues);
     }
@@ -69,24 +70,28 @@ bool same_mode(const scenario& one, const scenario& other) {
     return one.share == other.share && one.poll == other.poll && one.aim.queues == other.aim.queues;
 }
 
+/// Whether the mode is worth a row of its own.
+bool is_offered(const kind& each, const scenario& setup, const question& asked) {
+    if (each.one_queue) {
+        // The simulator does not know how fast one queue of a NIC is, but any can fill 10 Gbit/s.
+        return asked.rates.front() <= model::tuning::assumed_link || asked.nic_queues == 1 ||
+               same_mode(setup, asked.asked);
+    }
+    if (each.share == sharing::rss) {
+        return each.spins || setup.poll != scenario::policy::busy;
+    }
+    return goes_by_flow(each.share) || setup.aim.queues > 1;
+}
+
 std::vector<mode> list_modes(const question& asked) {
     std::vector<mode> modes;
     for (const kind& each : kinds) {
-        const scenario setup = setup_of(each, asked);
-        // A lone queue has no home, and a thread that spins is stock RSS.
-        const bool homeless =
-            each.share == sharing::team && !each.one_queue && setup.aim.queues == 1;
-        const bool repeats = !modes.empty() && same_mode(setup, modes.front().answer.setup);
-        // The simulator does not know how fast one queue of a NIC is. Any can fill 10 Gbit/s.
-        const bool too_fast = each.one_queue && asked.nic_queues > 1 &&
-                              asked.rates.front() > model::tuning::assumed_link;
-        const bool is_asked = same_mode(setup, asked.asked);
-        if (!homeless && !repeats && (is_asked || !too_fast)) {
+        if (const scenario setup = setup_of(each, asked); is_offered(each, setup, asked)) {
             modes.push_back({.name = each.name,
                              .keeps = each.keeps,
                              .in_program = each.in_program,
                              .options = options_of(each, setup, asked),
-                             .asked = is_asked,
+                             .asked = same_mode(setup, asked.asked),
                              .answer = {.setup = setup}});
         }
     }
@@ -101,8 +106,8 @@ void keep_near_best(std::vector<mode*>& left, const std::function<double(const f
     std::erase_if(left, [&](const mode* each) { return of(each) > bound; });
 }
 
-/// Loss comes first, then latency and its tail, then CPU, and then order. Each margin is about the
-/// error of the simulation, so that no choice rests on less.
+/// Loss comes first, then latency and its tail, then CPU. Order comes last, unless so much of it is
+/// lost that TCP would notice. No choice rests on less than the error of the simulation.
 mode* choose(std::vector<mode*> left, const scenario& asked) {
     constexpr double tail_in_targets = 4;  // A vacation is two, and the drain after it may be too.
     const double target = asked.poll == scenario::policy::adaptive ? asked.aim.target : 0;
@@ -110,6 +115,7 @@ mode* choose(std::vector<mode*> left, const scenario& asked) {
     keep_near_best(left, &forecast::loss, 1.1, 0);
     keep_near_best(left, &forecast::latency, 1.2, model::tuning::tolerance * target);
     keep_near_best(left, tail, 1.5, tail_in_targets * target);
+    keep_near_best(left, &forecast::reordered, 1, 0.01);
     keep_near_best(
         left, [](const forecast& each) { return each.run.cpu_cores; }, 1.1, 0);
     keep_near_best(left, &forecast::reordered, 1, 1e-4);

@@ -14,7 +14,7 @@ std::string time_or_dash(double ns) {
 }
 
 std::string percent(double share) {
-    return share == 0 ? "0" : share < 1e-4 ? "<0.01%" : fmt::format("{:.2f}%", 100 * share);
+    return share == 0 ? "0%" : share < 1e-4 ? "<0.01%" : fmt::format("{:.2f}%", 100 * share);
 }
 
 std::string describe_machine(const question& asked) {
@@ -87,9 +87,10 @@ std::string mode_table(std::span<const mode> modes) {
 
 std::string gain(const forecast& ours, const forecast& stock) {
     return fmt::format(
-        "  Beside stock RSS: {:.2f} cores for {:.2f}, a p99 of {} for {}, and {} lost for {}.\n",
-        ours.run.cpu_cores, stock.run.cpu_cores, time_or_dash(ours.run.latency.p99),
-        time_or_dash(stock.run.latency.p99), percent(ours.loss()), percent(stock.loss()));
+        "  From stock RSS, cores go from {:.2f} to {:.2f}, p99 from {} to {}, and loss from {} to "
+        "{}.\n",
+        stock.run.cpu_cores, ours.run.cpu_cores, time_or_dash(stock.run.latency.p99),
+        time_or_dash(ours.run.latency.p99), percent(stock.loss()), percent(ours.loss()));
 }
 
 std::string recommendation(const question& asked, std::span<const mode> modes) {
@@ -105,7 +106,7 @@ std::string recommendation(const question& asked, std::span<const mode> modes) {
                             exclusive.name, exclusive.options);
     }
     const mode& named = *std::ranges::find(modes, true, &mode::asked);
-    if (&named != &best && !named.answer.advice.empty()) {
+    if (!named.answer.advice.empty() && named.answer.advice != best.answer.advice) {
         text += fmt::format("For the options as given ({}):\n  {}", named.name,
                             advice_line(named.answer));
     }

@@ -147,7 +147,7 @@ def test_elephants_that_come_and_go_lengthen_the_tail_of_rss():
     moving = modes_of(ask(*point, *"--heavy 1 --heavy-share 0.3 --dwell 20ms".split()))
     assert moving["stock RSS"]["latency_us"]["p99"] > 20 * even["stock RSS"]["latency_us"]["p99"]
     assert moving["ordered"]["latency_us"]["p99"] < moving["stock RSS"]["latency_us"]["p99"] / 5
-    assert sorted(each["rank"] for each in moving.values()) == list(range(1, 8))
+    assert sorted(each["rank"] for each in moving.values()) == list(range(1, 9))
 
 
 def write_flows(path, flows):

@@ -26,6 +26,7 @@ MODES: dict[str, dict[str, object]] = {
     "by flow, balanced": {"by_flow": "balanced"},
     "by flow, pinned": {"by_flow": "pinned"},
     "one shared queue": {"rxq": 1},
+    "one queue, ordered": {"rxq": 1, "ordered": True},
 }
 
 
