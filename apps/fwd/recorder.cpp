@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <vector>
 
@@ -21,6 +22,9 @@ using namespace std::chrono_literals;
 // link costs the senders no system call. The queue holds what 30 Gbit/s brings in a nap.
 constexpr auto nap = 2ms;
 constexpr std::size_t queue_bytes = 8U << 20U;
+
+// The writer takes this much from the queue at once, and so reads the clock once for many frames.
+constexpr std::size_t batch_bytes = 32U << 10U;
 
 /// exit() ends by flushing every stdio stream, and would wait for ever at that of a stalled file.
 static void exit_without_flushing(int status, void*) {
@@ -101,29 +105,45 @@ void recorder::write_until_finished() {
     if (!file_) {
         attempt([&] { file_.emplace(path_); });  // A FIFO waits here for its reader.
     }
-    std::vector<std::byte> frame;
-    for (record header{}; pop(std::as_writable_bytes(std::span{&header, 1}));) {
-        frame.resize(header.length);
-        pop(frame);
-        attempt([&] { file_->write(header.unix_ns, frame); });
+    std::vector<std::byte> batch(batch_bytes);
+    std::size_t kept = 0;  // The start of a record whose end has yet to come.
+    while (const std::size_t popped = pop(std::span{batch}.subspan(kept))) {
+        std::span<const std::byte> rest{batch.data(), 0};
+        attempt([&] { rest = write_records(std::span{batch}.first(kept + popped)); });
+        kept = rest.size();
+        std::memmove(batch.data(), rest.data(), kept);
+        batch.resize(std::max(batch.size(), 2 * kept));
     }
     attempt([&] { file_->close(); });
 }
 
-/// Waits for all of `bytes`. False if they will never come.
-bool recorder::pop(std::span<std::byte> bytes) {
+/// Returns what is left after the last whole record.
+std::span<const std::byte> recorder::write_records(std::span<const std::byte> bytes) {
+    for (record header{}; bytes.size() >= sizeof header;) {
+        std::memcpy(&header, bytes.data(), sizeof header);
+        if (bytes.size() < sizeof header + header.length) {
+            break;
+        }
+        file_->write(header.unix_ns, bytes.subspan(sizeof header, header.length));
+        bytes = bytes.subspan(sizeof header + header.length);
+    }
+    return bytes;
+}
+
+/// Waits for some bytes, and returns how many it has put in `room`. 0 if no more will come.
+std::size_t recorder::pop(std::span<std::byte> room) {
     for (;;) {
         // [finished] Acquire; pairs with finish().
         const bool finishing = finished_.load(std::memory_order_acquire);
-        bytes = bytes.subspan(queue_.pop(bytes.data(), bytes.size()));
-        if (bytes.empty() || finishing) {
-            return bytes.empty();
+        if (const std::size_t popped = queue_.pop(room.data(), room.size());
+            popped > 0 || finishing) {
+            return popped;
         }
         attempt([&] { file_->flush(); });
         std::this_thread::sleep_for(nap);
         if (queue_.read_available() == 0) {
-            asleep_.exchange(true,
-                             std::memory_order_acq_rel);  // [asleep] Pairs with wake_writer().
+            // [asleep] Pairs with wake_writer().
+            asleep_.exchange(true, std::memory_order_acq_rel);
             if (queue_.read_available() == 0 && !finished_.load(std::memory_order_relaxed)) {
                 asleep_.wait(true, std::memory_order_relaxed);
             }

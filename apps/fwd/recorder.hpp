@@ -45,7 +45,8 @@ private:
 
     void wake_writer() noexcept;
     void write_until_finished();
-    bool pop(std::span<std::byte> bytes);
+    std::span<const std::byte> write_records(std::span<const std::byte> bytes);
+    std::size_t pop(std::span<std::byte> room);
     void attempt(const auto& action);
 
     std::optional<capture_writer> file_;

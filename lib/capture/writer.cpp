@@ -135,8 +135,12 @@ void capture_writer::write(std::int64_t unix_ns, std::span<const std::byte> fram
                              .caplen = std::min(length, max_frame_bytes),
                              .len = length};
     if (state_->dumper) {
+        // pcap_dump() writes twice, and each write is cheaper with the stream's lock held already.
+        FILE* const stream = pcap_dump_file(state_->dumper.get());
+        flockfile(stream);
         pcap_dump(reinterpret_cast<u_char*>(state_->dumper.get()), &header,
                   reinterpret_cast<const u_char*>(frame.data()));
+        funlockfile(stream);
     }
     if (!state_->dumper || state_->error != 0) {
         state_->fail();

@@ -227,3 +227,11 @@ def test_a_replay_with_no_device_is_port_0_to_eth_peer(fwd, out):
     fwd.report("--replay", MIXED, "--rate", "max", "--count", 1, "--mode", "mac",
                "--eth-peer", "0,02:11:22:33:44:55", "--write", out)
     assert read_pcap(out)[0][:6].hex() == "021122334455"
+
+
+@pytest.mark.parametrize("size", [61, 9000, 65535])
+def test_frames_of_any_size_are_written_whole(fwd, out, size):
+    done = fwd.run(*FLAT_OUT, "--count", "700", "--flows", "1", "--size", str(size), "--ring", "64",
+                   "--write", out)
+    assert done.returncode == 0, done.stderr
+    assert [len(frame) for frame in read_pcap(out)] == [size] * 700
