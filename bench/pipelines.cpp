@@ -7,21 +7,15 @@
 #include <array>
 #include <memory>
 
-#include <rte_dev.h>
 #include <rte_distributor.h>
 #include <rte_mbuf.h>
 #include <rte_reorder.h>
 #include <rte_ring.h>
-#include <rte_service.h>
-#include <rte_service_component.h>
-
-extern "C" {  // DPDK 24.11 leaves most of this header with C++ linkage.
-#include <rte_eventdev.h>
-}
 
 #include <tutti/replay.hpp>
 #include <tutti/sequencer.hpp>
 
+#include "bench/event_pipeline.hpp"
 #include "bench/race.hpp"
 #include "drivers/replay/synth_feed.hpp"
 
@@ -173,102 +167,19 @@ void dpdk_distributor(benchmark::State& state) {
     });
 }
 
-/// Queue 0 goes to the two workers' ports. With `ordered`, they pass events on to queue 1, which
-/// goes to port 2. Port 3 only injects.
-bool start_event_device(bool ordered) {
-    const rte_event_dev_config config{.nb_events_limit = 4096,
-                                      .nb_event_queues = static_cast<std::uint8_t>(ordered ? 2 : 1),
-                                      .nb_event_ports = 4,
-                                      .nb_event_queue_flows = 1024,
-                                      .nb_event_port_dequeue_depth = 128,
-                                      .nb_event_port_enqueue_depth = 128};
-    const rte_event_queue_conf work_queue{
-        .nb_atomic_flows = 1024,
-        .nb_atomic_order_sequences = in_flight,
-        .schedule_type =
-            static_cast<std::uint8_t>(ordered ? RTE_SCHED_TYPE_ORDERED : RTE_SCHED_TYPE_PARALLEL)};
-    const rte_event_queue_conf send_queue{.event_queue_cfg = RTE_EVENT_QUEUE_CFG_SINGLE_LINK};
-    const rte_event_port_conf port{
-        .new_event_threshold = in_flight, .dequeue_depth = 128, .enqueue_depth = 128};
-    const std::array<std::uint8_t, 2> queues{0, 1};
-    bool fine = rte_event_dev_configure(0, &config) == 0 &&
-                rte_event_queue_setup(0, 0, &work_queue) == 0 &&
-                (!ordered || rte_event_queue_setup(0, 1, &send_queue) == 0);
-    for (std::uint8_t id = 0; id < 4; ++id) {
-        fine = fine && rte_event_port_setup(0, id, &port) == 0;
-        if (id < (ordered ? 3 : 2)) {
-            fine = fine && rte_event_port_link(0, id, &queues[id / 2], nullptr, 1) == 1;
-        }
-    }
-    return fine && rte_event_dev_start(0) == 0;
-}
-
-/// Both threads work. Thread 0 also receives, runs the scheduler and sends, so no core is set
-/// aside.
 template <bool Ordered>
 void dpdk_event_sw(benchmark::State& state) {
     rig r{state};
-    std::uint32_t scheduler = 0;
-    // A new device for each run: one that is reconfigured keeps count of its old events.
-    if (rte_eal_hotplug_add("vdev", "event_sw0", "") != 0 ||
-        rte_event_dev_service_id_get(0, &scheduler) != 0 ||
-        rte_service_runstate_set(scheduler, 1) != 0 ||
-        rte_service_set_runstate_mapped_check(scheduler, 0) != 0 || !start_event_device(Ordered)) {
+    event_pipeline pipeline{{.ordered = Ordered}};
+    if (!pipeline.started()) {
         return state.SkipWithError("the software event device did not start");
     }
     race(state, 2, [&](unsigned thread) {
-        room mine;
-        std::array<rte_event, burst> events;
-        std::array<rte_event, burst> fresh{};
-        std::span<rte_event> unsent;
-        const auto packets_of = [&](unsigned count) {
-            std::transform(events.begin(), events.begin() + count, mine.begin(),
-                           [](rte_event& e) { return e.mbuf; });
-            return std::span{mine}.first(count);
-        };
-        const auto inject = [&] {
-            if (unsent.empty()) {
-                unsent = std::span{fresh}.first(r.queue.receive(mine).packets.size());
-                for (std::size_t i = 0; i < unsent.size(); ++i) {
-                    unsent[i].sched_type =
-                        Ordered ? RTE_SCHED_TYPE_ORDERED : RTE_SCHED_TYPE_PARALLEL;
-                    unsent[i].mbuf = mine[i];
-                }
-            }
-            unsent =
-                unsent.subspan(rte_event_enqueue_new_burst(0, 3, unsent.data(), unsent.size()));
-        };
-        std::int64_t done = 0;
-        while (running()) {
-            for (int turn = 0; thread == 0 && turn < 3; ++turn) {
-                inject();
-                rte_service_run_iter_on_app_lcore(scheduler, 0);
-                if (Ordered) {
-                    r.send_in_order(
-                        packets_of(rte_event_dequeue_burst(0, 2, events.data(), burst, 0)));
-                }
-            }
-            const unsigned count = rte_event_dequeue_burst(0, thread, events.data(), burst, 0);
-            r.per_packet.spend(count);
-            done += count;
-            if (!Ordered) {
-                rte_pktmbuf_free_bulk(packets_of(count).data(), count);
-                continue;
-            }
-            std::for_each_n(events.begin(), count, [](rte_event& e) {
-                e.queue_id = 1;
-                e.op = RTE_EVENT_OP_FORWARD;
-            });
-            for (unsigned sent = 0; sent < count && running();) {
-                sent +=
-                    rte_event_enqueue_forward_burst(0, thread, events.data() + sent, count - sent);
-            }
-        }
-        return done;
+        return pipeline.run(
+            thread, [&](auto mine) { return r.queue.receive(mine).packets; },
+            [&](auto packets) { r.per_packet.spend(packets.size()); },
+            [&](auto packets) { r.send_in_order(packets); });
     });
-    rte_event_dev_stop(0);
-    rte_eal_hotplug_remove("vdev", "event_sw0");
-    rte_service_component_unregister(scheduler);  // The PMD leaves it, and DPDK has room for 64.
 }
 
 void cases(benchmark::internal::Benchmark* contender) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// What the examples on lcores have in common: start-up, a source, and stopping on a signal.
+// What the examples on lcores have in common: start-up, a source, a filter, and signals.
 #pragma once
 
 #include <unistd.h>
@@ -25,6 +25,19 @@ inline tutti::device open_source(const std::string& name, rte_mempool* pool) {
         return tutti::open_capture({.path = name}, {.pool = pool, .saturate = true});
     }
     return {name, {.pool = pool, .tx_queues = 0}};
+}
+
+/// Sends the packets that pass, in their order, and drops the others.
+void send_if(tutti::worker& worker, unsigned destination, std::span<rte_mbuf*> packets,
+             auto passes) {
+    std::size_t passed = 0;
+    for (rte_mbuf*& packet : packets) {
+        if (passes(packet)) {
+            std::swap(packet, packets[passed++]);
+        }
+    }
+    worker.send(destination, packets.first(passed));
+    worker.drop(packets.subspan(passed));
 }
 
 /// Runs `body` on every lcore, until the team's sources end or a signal comes.

@@ -3,7 +3,7 @@ count_example = executable('count', 'count.c', dependencies: tutti_dep)
 flow_monitor_example = executable('flow-monitor', 'flow_monitor.cpp', dependencies: tutti_dep)
 firewall_example = executable('firewall', 'firewall.cpp', dependencies: tutti_dep)
 libcrypto = dependency('libcrypto', include_type: 'system', required: false, disabler: true)
-encrypt_example = executable('encrypt', 'encrypt.cpp', dependencies: [tutti_dep, libcrypto])
+gateway_example = executable('esp-gateway', 'esp_gateway.cpp', dependencies: [tutti_dep, libcrypto])
 
 forwarder_examples = [
   executable('shared-queue', 'shared_queue.cpp', dependencies: tutti_dep),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The flow-monitor and encrypt examples, on three lcores."""
+"""The flow-monitor example, on three lcores."""
 
 import collections
 import ipaddress
@@ -7,18 +7,16 @@ import os
 import struct
 import subprocess
 
-import pytest
-
 from conftest import BUILD, ROOT, read_pcap
 from netns import write_pcap
 
 MIXED = ROOT / "traces/mixed.pcap"
 
 
-def run(example, *arguments, vdev=()):
+def run(example, *arguments):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
     eal = ["--no-huge", "-m", "256", "--no-pci", "--no-shconf", "--no-telemetry",
-           f"--lcores=(0-2)@({cpus})", *vdev]
+           f"--lcores=(0-2)@({cpus})"]
     return subprocess.run([BUILD / "apps/examples" / example, *eal, "--", *arguments],
                           capture_output=True, text=True, timeout=60)
 
@@ -74,34 +72,3 @@ def test_the_monitor_counts_what_its_tables_cannot_hold(tmp_path):
     rows = monitored(tmp_path / "in.pcap")
     assert rows[0][0] == "past the table's limit" and rows[0][1] >= 100
     assert sum(packets for _, packets, _ in rows) == flows
-
-
-def encrypt(capture, folder):
-    return run("encrypt", capture, "ethdev:0", folder / "key",
-               vdev=[f"--vdev=net_pcap0,tx_pcap={folder}/out.pcap"])
-
-
-def test_encrypted_frames_leave_in_order_and_decrypt(tmp_path):
-    aead = pytest.importorskip("cryptography.hazmat.primitives.ciphers.aead")
-    frames = read_pcap(MIXED) + [bytes([n % 251]) * n for n in (14, 2048, 2049, 9000)]
-    write_pcap(tmp_path / "in.pcap", frames)
-    (tmp_path / "key").write_bytes(bytes(range(32)))
-    cipher, nonces = aead.AESGCM(bytes(range(32))), set()
-    for _ in range(2):
-        done = encrypt(tmp_path / "in.pcap", tmp_path)
-        assert done.returncode == 0, done.stderr
-        assert done.stdout == \
-            f"sent {len(frames)}; dropped 0 on receive, 0 in the cipher, 0 on transmit\n"
-        sealed = read_pcap(tmp_path / "out.pcap")
-        assert [cipher.decrypt(f[14:26], f[42:] + f[26:42], f[:14]) for f in sealed] == frames
-        counts = [int.from_bytes(f[18:26], "big") for f in sealed]
-        assert [(n - counts[0]) % 2**64 for n in counts] == list(range(len(frames)))
-        nonces |= {f[14:26] for f in sealed}
-    assert len(nonces) == 2 * len(frames), "a second run reused a nonce"
-
-
-@pytest.mark.parametrize("size", [31, 33])
-def test_encrypt_refuses_a_key_of_another_length(tmp_path, size):
-    (tmp_path / "key").write_bytes(bytes(size))
-    done = encrypt(MIXED, tmp_path)
-    assert done.returncode == 2 and "is not 32 readable bytes" in done.stderr

@@ -3,6 +3,7 @@
 
 import re
 import signal
+import struct
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,28 +19,32 @@ Row = Sequence[Cell]
 
 
 def encrypting(lab: Lab, lcores: int, size: int) -> Point:
-    """The encrypt example, between two null ports."""
-    program = Path(lab.settings.fwd).parent.parent / "examples/encrypt"
+    """The ESP gateway example, from a port that repeats one frame to a null port."""
+    program = Path(lab.settings.fwd).parent.parent / "examples/esp-gateway"
     if not program.exists():
-        raise Skipped("the encrypt example is not installed; run the lab from a build tree")
+        raise Skipped("the esp-gateway example is not installed; run the lab from a build tree")
+    frame = struct.pack("!12xHBxH", 0x0800, 0x45, size - 14).ljust(size, b"\0")
+    capture = lab.input_file(f"frame-{size}.pcap", struct.pack(
+        "<IHH8xII8xII", 0xA1B2C3D4, 2, 4, 65535, 1, size, size) + frame)
+    keys = lab.input_file("test.keys", b"192.0.2.1 0x100 %b 0\n" % (72 * b"0") * 2)
     cpus, seconds = machine.cpus(), lab.settings.seconds
     places = ",".join(f"{at}@{cpus[at % len(cpus)]}" for at in range(lcores))
     command = [str(program), "--lcores", places, *switches.PLAIN_EAL, "-m", "256", "--vdev",
-               f"net_null0,size={size}", "--vdev", "net_null1", "--", "ethdev:0", "ethdev:1",
-               str(lab.input_file("test.key", bytes(32)))]
+               f"net_pcap0,rx_pcap={capture},infinite_rx=1", "--vdev", "net_null0,no-rx=1", "--",
+               "ethdev:0", "ethdev:1", "1", str(keys)]
 
     def measure() -> Sample:
         with programs.started(command) as child:
             while not machine.catches(child.process.pid, signal.SIGINT):  # It does once it runs.
                 if child.process.poll() is not None:
-                    raise Failed(f"encrypt ended early: {child.last_words()}")
+                    raise Failed(f"esp-gateway ended early: {child.last_words()}")
                 time.sleep(0.001)
             began = time.monotonic()
             time.sleep(seconds)
             child.process.send_signal(signal.SIGINT)
             elapsed = time.monotonic() - began
             if not (sent := re.search(rb"sent (\d+)", child.finish())):
-                raise Failed(f"encrypt gave no count: {child.last_words()}")
+                raise Failed(f"esp-gateway gave no count: {child.last_words()}")
         return {"mpps": int(sent[1]) / elapsed / 1e6}
     return lab.stage(programs.shown(command), measure, seconds + 0.3)
 
@@ -47,7 +52,7 @@ def encrypting(lab: Lab, lcores: int, size: int) -> Point:
 def encryption(lab: Lab) -> Sequence[View]:
     """Scaling with encryption.
 
-    One stream is sealed with AES-256-GCM on every lcore, and leaves in arrival order.
+    One ESP tunnel is sealed with AES-256-GCM on every lcore, and leaves in arrival order.
     """
     lab.note_if_crowded(lab.threads)
     return [Plot("encryption", "One encrypted stream, against threads", "Threads", RATE,
@@ -70,7 +75,7 @@ def routing(lab: Lab) -> list[Row]:
 def sealing(lab: Lab) -> list[Row]:
     return [["Encryption: 2 threads / 1", f"{8.18 / 5.07:.2f}",
              ratio("mpps", encrypting(lab, 2, 64), [encrypting(lab, 1, 64)]),
-             "Theirs is IPsec on an XL710. Ours is AES-GCM on the null PMD, and keeps order."]]
+             "Theirs is IPsec on an XL710. Ours is ESP between virtual ports, and keeps order."]]
 
 
 def one_flow(lab: Lab) -> list[Row]:
