@@ -257,6 +257,9 @@ std::optional<options> parse_options(std::vector<std::string> arguments) {
     read_polling(in, out);
     read_generated_flows(in, out);
     read_by_flow(in, out);
+    // The NIC hashes ports too, so it cannot follow a key that has none.
+    out.device.symmetric_rss = out.replay.symmetric_rss =
+        out.by_flow && out.by_flow->key != flow_scope::hosts;
     read_outputs(in, out);
     read_mode(in, out);
     out.work = app::work::parse(in.text("--work"));

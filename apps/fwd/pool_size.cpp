@@ -27,7 +27,10 @@ uint64_t in_hand(const options& wanted, unsigned threads, uint64_t queues) {
     uint64_t packets = uint64_t{threads} * std::max(wanted.burst, 32U);
     packets += wanted.write.empty() ? 0 : tx_queue::staging_slots;
     packets += wanted.ordered || wanted.share == sharing::dispatch ? queues * ordering_window : 0;
-    packets += wanted.by_flow ? threads * (queues * wanted.by_flow->depth + 2 * max_burst) : 0;
+    if (wanted.by_flow) {
+        packets += queues * shard_depths(threads, queues) * wanted.by_flow->depth;
+        packets += uint64_t{threads} * 2 * max_burst;
+    }
     return packets;
 }
 

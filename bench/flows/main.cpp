@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Shards beside other ways of giving each flow one thread at a time, on two threads. Traffic 0 to 3
 // is even, in a tunnel, two heavy flows, and Zipf. `reordered` counts packets that came late, and
-// `line_ns` says how far apart the cores were.
+// `line_ns` says how far apart the cores were. On two queues, `crossed` is the share of the packets
+// that were served away from their queue's home.
 #include <rte_ring.h>
 
 #include <tutti/worker.hpp>
@@ -14,28 +15,38 @@ namespace {
 using room = std::array<rte_mbuf*, burst>;
 
 /// `Tuned` gives it what the peers have: the NIC's hash, and bursts of up to 128.
-template <shard_mode Mode, bool Tuned>
+template <shard_mode Mode, bool Tuned, unsigned Queues = 1>
 void tutti_shards(benchmark::State& state) {
-    rig r{state};
+    rig r{state, Queues};
+    std::vector<rx_queue*> sources;
+    for (rx_queue& queue : r.source.rx_queues()) {
+        sources.push_back(&queue);
+    }
     shard_options by_flow{.mode = Mode};
     if (Tuned && r.synth.tunnel == synth_tunnel::none) {
         by_flow.hash = [](const rte_mbuf* packet, unsigned /*source*/) { return packet->hash.rss; };
     }
-    team both{{.sources = {&r.queue},
+    team both{{.sources = sources,
                .threads = 2,
                .poll = {.policy = poll_policy::busy},
                .burst = Tuned ? 4 * burst : burst,
                .by_flow = by_flow,
                .drain = {}}};
+    std::array<double, 2> crossed{};
     r.race_two([&](unsigned thread) {
         worker self{both, thread};
         std::int64_t done = 0;
         while (running()) {
-            done += r.handle(self.receive().packets);
+            const tutti::burst got = self.receive();
+            crossed[thread] += got.source != thread ? std::ssize(got.packets) : 0;
+            done += r.handle(got.packets);
         }
         both.stop();
         return done;
     });
+    if (Queues > 1) {
+        state.counters["crossed"] = (crossed[0] + crossed[1]) / both.counters().received;
+    }
 }
 
 std::int64_t drain_alone(rig& r, rx_queue& queue) {
@@ -135,6 +146,8 @@ BENCHMARK(tutti_shards<balanced, false>)->Name("tutti_balanced")->Apply(flow_cas
 BENCHMARK(tutti_shards<pinned, false>)->Name("tutti_pinned")->Apply(flow_cases);
 BENCHMARK(tutti_shards<balanced, true>)->Name("tutti_balanced_tuned")->Apply(flow_cases);
 BENCHMARK(tutti_shards<pinned, true>)->Name("tutti_pinned_tuned")->Apply(flow_cases);
+BENCHMARK(tutti_shards<balanced, false, 2>)->Name("tutti_balanced_on_rss")->Apply(flow_cases);
+BENCHMARK(tutti_shards<pinned, false, 2>)->Name("tutti_pinned_on_rss")->Apply(flow_cases);
 BENCHMARK(one_thread)->Apply(flow_cases);
 BENCHMARK(rss)->Apply(flow_cases);
 BENCHMARK(lock_for_each_flow)->Apply(flow_cases);

@@ -149,6 +149,9 @@ rte_eth_conf port::configuration() const {
     if (const std::uint64_t hashes = rss_hashes(info_); options_.rx_queues > 1 && hashes != 0) {
         conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
         conf.rx_adv_conf.rss_conf.rss_hf = hashes;
+        if (options_.symmetric_rss) {
+            symmetric_rss::choose(conf.rx_adv_conf.rss_conf, info_);
+        }
     } else {
         conf.rxmode.offloads &= ~RTE_ETH_RX_OFFLOAD_RSS_HASH;  // DPDK refuses it without RSS.
     }
@@ -168,8 +171,8 @@ void port::configure() {
         return rte_eth_dev_configure(id_, rx_queues, tx_queues, &conf);
     };
     int result = attempt();
-    if (result != 0 && std::exchange(options_.interrupts, false)) {
-        result = attempt();
+    for (bool* optional : {&options_.interrupts, &options_.symmetric_rss}) {
+        result = result != 0 && std::exchange(*optional, false) ? attempt() : result;
     }
     if (result != 0 && options_.max_frame_bytes > info_.max_rx_pktlen) {
         throw config_error("port " + std::to_string(id_) + " cannot receive frames of " +

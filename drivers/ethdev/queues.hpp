@@ -10,6 +10,7 @@
 #include <tutti/rx_queue.hpp>
 
 #include "lib/base/ethdev_queue.hpp"
+#include "lib/base/ethdev_rss.hpp"
 #include "lib/base/rx_interrupt.hpp"
 #include "lib/ring/staged_intake.hpp"
 #include "lib/stats/counter.hpp"
@@ -75,6 +76,7 @@ public:
     std::uint32_t slots() const noexcept override { return slots_; }
     double peak_rate() const noexcept override { return peak_rate_; }
     rte_mempool* pool() const noexcept override { return pool_; }
+    fold_set folds() const override { return symmetric_rss::folds_of(pmd_.at.port, pmd_.at.queue); }
 
     rx_counters counters() override {
         rx_counters counts = drops_.read();

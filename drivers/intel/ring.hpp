@@ -77,6 +77,7 @@ public:
     double peak_rate() const noexcept override { return peak_rate_; }
     std::uint32_t backlog() noexcept override { return is_held() ? path_.backlog(*this) : 0; }
     rte_mempool* pool() const noexcept override { return memory_.pool; }
+    fold_set folds() const override { return symmetric_rss::folds_of(at_.port, at_.queue); }
     stall stalled() const noexcept override;
     int descriptor() const noexcept override { return interrupt_.descriptor(); }
     bool arm() noexcept override;

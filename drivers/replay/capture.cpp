@@ -36,7 +36,8 @@ void validate(const capture_options& capture, const replay_options& options) {
 loaded_capture load(const capture_options& capture, const replay_options& options,
                     bool may_stream) {
     validate(capture, options);
-    loaded_capture loaded{std::make_unique<capture_pass>(capture, options.count)};
+    loaded_capture loaded{std::make_unique<capture_pass>(capture, options.count),
+                          capture_store{options.symmetric_rss}};
     const bool may_be_live = may_stream && !loaded.pass->source().repeatable();
     const auto deadline = std::chrono::steady_clock::now() + live_after;
     const auto seems_live = [&] {

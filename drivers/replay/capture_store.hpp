@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "drivers/replay/feed.hpp"
+#include "lib/base/symmetric_rss.hpp"
 #include "lib/capture/ethernet.hpp"
 #include "lib/flow/key.hpp"
 #include "lib/ring/sync.hpp"
@@ -27,6 +28,8 @@ class capture_store {
 public:
     static constexpr std::uint32_t max_frame_bytes = 65535;
     static constexpr std::size_t chunk_bytes = 1 << 20;
+
+    explicit capture_store(bool symmetric_rss = false) noexcept : symmetric_{symmetric_rss} {}
 
     /// Readies room for one frame of any size. False if that would take more than `limit` bytes.
     [[nodiscard]] bool make_room(std::uint64_t limit) {
@@ -57,7 +60,8 @@ public:
             added->length = from->wire_bytes;
             std::copy_n(from->rest.data(), from->rest.size(),
                         bytes + added->stored - from->rest.size());
-            added->flow_hash = flow::rss_hash({bytes, added->stored});
+            const flow::tuple seen = flow::rss_tuple({bytes, added->stored});
+            added->flow_hash = symmetric_ ? symmetric_rss::hash(seen.fold()) : seen.one_way_hash();
         }
         const std::size_t padded = (added->stored + alignof(record) - 1) & ~(alignof(record) - 1);
         free_ = free_.subspan(sizeof(record) + padded);
@@ -95,7 +99,7 @@ public:
 
     /// The queue that RSS would give a frame.
     static std::size_t queue_of(std::uint64_t token, std::size_t queues) noexcept {
-        return std::uint64_t{open(token).flow_hash} * queues >> 32U;
+        return queue_for(open(token).flow_hash, queues);
     }
 
 private:
@@ -135,6 +139,7 @@ private:
         return reinterpret_cast<chunk*>(packet.token & ~std::uint64_t{chunk_bytes - 1});
     }
 
+    bool symmetric_;
     std::vector<chunk_pointer> chunks_;
     chunk* current_ = nullptr;
     std::span<std::byte> free_;

@@ -24,6 +24,11 @@ struct frame {
     replay::verdict verdict;
 };
 
+/// Where a capture's frame with that hash goes.
+constexpr std::size_t queue_for(std::uint32_t flow_hash, std::size_t queues) noexcept {
+    return std::uint64_t{flow_hash} * queues >> 32U;
+}
+
 /// One queue's packets, in order. None of these calls may wait, allocate or throw.
 ///
 /// next(out)         One thread at a time. Fills a prefix of `out` and returns its length, which

@@ -8,6 +8,7 @@
 #include <tutti/replay.hpp>
 
 #include "drivers/replay/queue.hpp"
+#include "lib/base/symmetric_rss.hpp"
 
 namespace tutti::replay {
 
@@ -19,7 +20,8 @@ class port final : public port_driver {
 public:
     port(std::vector<Feed> feeds, const replay_options& options) {
         for (Feed& one : feeds) {
-            queues_.push_back(std::make_shared<queue_type>(std::move(one), options));
+            const fold_set folds = folds_of(one, queues_.size(), options);
+            queues_.push_back(std::make_shared<queue_type>(std::move(one), options, folds));
         }
     }
 
@@ -38,6 +40,18 @@ public:
 
 private:
     using queue_type = queue<Feed, Protocol>;
+
+    static fold_set folds_of(const Feed& one, std::size_t queue, const replay_options& options) {
+        const auto is_ours = [&](std::uint32_t hash) {
+            return queue_for(hash, options.queues) == queue;
+        };
+        if constexpr (requires { one.folds(); }) {
+            return options.queues > 1 ? one.folds() : fold_set{};
+        } else {
+            return options.symmetric_rss ? symmetric_rss::folds_where(is_ours) : fold_set{};
+        }
+    }
+
     std::vector<std::shared_ptr<queue_type>> queues_;
 };
 

@@ -27,8 +27,9 @@ bool copy_frame(rte_mbuf* head, const frame& from) noexcept;
 template <feed Feed, class Protocol = ring::read_claim<>>
 class queue final : public rx_driver {
 public:
-    queue(Feed feed, const replay_options& options)
-        : pool_{options.pool},
+    queue(Feed feed, const replay_options& options, const fold_set& folds = {})
+        : folds_{std::make_unique<fold_set>(folds)},
+          pool_{options.pool},
           data_room_{
               static_cast<std::uint32_t>(rte_pktmbuf_data_room_size(pool_) - RTE_PKTMBUF_HEADROOM)},
           refill_batch_{std::clamp(options.slots / 16, 1U, 256U)},
@@ -66,6 +67,7 @@ public:
     bool can_wait() const noexcept override { return ring_.saturated(); }
     bool stamps_arrivals() const noexcept override { return !ring_.saturated(); }
     rte_mempool* pool() const noexcept override { return pool_; }
+    fold_set folds() const override { return *folds_; }
     std::uint32_t slots() const noexcept override { return ring_.slots(); }
     double peak_rate() const noexcept override { return peak_rate_; }
     std::uint32_t backlog() noexcept override { return protocol_.backlog(ring_); }
@@ -161,6 +163,7 @@ private:
         }
     }
 
+    const std::unique_ptr<const fold_set> folds_;
     rte_mempool* const pool_;
     const std::uint32_t data_room_;
     // Refills come in batches, as a PMD's do: each moves several cache lines between cores.

@@ -130,7 +130,15 @@ void synth_feed::add_flow(const synth_options& synth, std::uint32_t flow) {
     std::vector<std::byte> start = synth_headers(synth, flow);
     start.resize(start_bytes_);
     starts_.insert(starts_.end(), start.begin(), start.end());
-    hashes_.push_back(flow::rss_hash(start));
+    hashes_.push_back(flow::rss_tuple(start).one_way_hash());
+}
+
+fold_set synth_feed::folds() const noexcept {
+    fold_set found;
+    for (std::size_t at = 0; at < starts_.size(); at += start_bytes_) {
+        found[flow::rss_tuple({&starts_[at], start_bytes_}).fold()] = true;
+    }
+    return found;
 }
 
 std::uint32_t synth_feed::next(std::span<scheduled> out) noexcept {

@@ -32,6 +32,9 @@ public:
     void close(std::span<scheduled> /*packets*/) const noexcept {}
     [[nodiscard]] double peak_rate(std::uint32_t packets) const noexcept;
 
+    /// Its flows go one way only, so they are spread as symmetrically as any.
+    [[nodiscard]] fold_set folds() const noexcept;
+
     /// An index into this queue's flows.
     static std::uint32_t flow_of(std::uint64_t token) noexcept { return token & (max_flows - 1); }
 

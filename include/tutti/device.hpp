@@ -27,6 +27,10 @@ struct device_options {
     std::uint32_t max_frame_bytes = 0;  ///< 0 keeps the device's own limit.
     bool promiscuous = true;
     bool interrupts = false;  ///< Let a poller block on an ethdev port, if it can.
+
+    /// An ethdev or intel port puts both directions of a flow on one queue, if it can. A team that
+    /// goes by flow then serves the flow on that queue's core.
+    bool symmetric_rss = false;
 };
 
 /// A port that Tutti configures, starts and stops. Its queues live as long as it does.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -42,6 +43,10 @@ struct rx_counters {
     }
 };
 
+/// A packet's fold is the XOR of the 16-bit words of its addresses and ports. Under symmetric RSS,
+/// it alone decides the packet's queue. This has a bit for each fold.
+using fold_set = std::bitset<65536>;
+
 /// One receive ring. Any number of threads may make any of these calls at once.
 class TUTTI_API rx_driver : public pollable {
 public:
@@ -66,6 +71,9 @@ public:
 
     /// Where its mbufs come from, if it knows.
     [[nodiscard]] virtual rte_mempool* pool() const noexcept { return nullptr; }
+
+    /// Those that symmetric RSS sends here; none if it is not in use. Not for the data path.
+    [[nodiscard]] virtual fold_set folds() const { return {}; }
 
     /// For a ring whose port stops and starts, while no other thread is using it.
     virtual void suspend() noexcept {}

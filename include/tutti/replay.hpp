@@ -32,6 +32,8 @@ struct replay_options {
 
     /// Stands in for CLOCK_MONOTONIC in tests: nanoseconds, callable from any thread.
     std::int64_t (*clock)() noexcept = nullptr;
+
+    bool symmetric_rss = false;  ///< Splits a capture as device_options::symmetric_rss would.
 };
 
 /// What it took to replay a capture. Packets are counted once, however often they are looped.

@@ -50,6 +50,7 @@ public:
     [[nodiscard]] bool exhausted() const noexcept;
     [[nodiscard]] bool can_wait() const noexcept;
     [[nodiscard]] bool stamps_arrivals() const noexcept;
+    [[nodiscard]] fold_set folds() const;
 
     [[nodiscard]] std::uint32_t slots() const noexcept override;
     [[nodiscard]] double peak_rate() const noexcept override;

@@ -11,6 +11,7 @@
 //     });
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -20,11 +21,17 @@
 namespace tutti {
 
 enum class shard_mode : std::uint8_t {
-    balanced,  ///< Any thread serves a shard, its last one for choice.
+    balanced,  ///< Worker n modulo their number serves shard n for choice, and any may.
     pinned,    ///< Worker n serves shard n, and no other.
 };
 
 inline constexpr unsigned max_shards = 256;
+
+/// How many times `depth` of one source's packets can wait in all the shards together. A pool needs
+/// that many more mbufs for each source.
+constexpr unsigned shard_depths(unsigned threads, unsigned sources) noexcept {
+    return std::min(threads, std::max(2U, (threads + sources - 1) / std::max(sources, 1U)));
+}
 
 struct shard_options {
     shard_mode mode = shard_mode::balanced;
@@ -33,6 +40,8 @@ struct shard_options {
 
     /// Stands in for the hash of `key`. Several threads call it at once, and it must not throw.
     /// Either way, the hash is left in the mbuf as its RSS hash, and the shard is hash % shards.
+    /// Under symmetric RSS, the team's own hash differs from packet_flow::hash, so as to follow the
+    /// NIC.
     std::function<std::uint32_t(const rte_mbuf* packet, unsigned source)> hash;
 
     /// The most packets of one source that wait in one shard. A power of two.

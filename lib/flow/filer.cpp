@@ -23,12 +23,13 @@ constexpr std::int64_t revisit_after_ns = 500'000;
 
 /// It is -1 for a fragment.
 [[gnu::noinline]] std::int64_t hash_unless_fragment(const rte_mbuf* packet,
-                                                    key_rule rule) noexcept {
+                                                    const fragment_context& by) noexcept {
     header_room room;
     const std::span frame = header_bytes(packet, room);
     fragment_list fragments;
-    const headers found = dissect(frame, {rule.tunnels}, &fragments);
-    return fragments.all().empty() ? std::int64_t{tuple{frame.data(), found, rule}.hash()} : -1;
+    const headers found = dissect(frame, {by.rule.tunnels}, &fragments);
+    return fragments.all().empty() ? std::int64_t{by.homes.hash({frame.data(), found, by.rule})}
+                                   : -1;
 }
 
 }  // namespace
@@ -46,7 +47,9 @@ void filer::retire() noexcept {
     }
     shard_bits roused;
     for (shard_set::source& each : set_.sources_) {
-        each.in.release(never, roused);
+        // A thread that is in a turn instead has yet to come here, or will go round again.
+        while (each.rings.held_back() > 0 && each.in.try_release(never, roused)) {
+        }
     }
     set_.filers_.fetch_sub(1, ring::release);  // [retired]
 }
@@ -74,11 +77,11 @@ filer::outcome filer::claim(unsigned source, std::uint32_t most) noexcept {
     if (began_ns >= known.revisit_at_ns) [[unlikely]] {
         // Only a source that has run dry shows that a first fragment has not come.
         if (result.claimed < most && ring::distance(last.end(), known.limit) > 0 &&
-            !from.queue.has_more() && from.in.sorted() == from.queue.claimed()) {
-            from.in.release(began_ns, result.roused);
+            !from.queue.has_more() && from.rings.filed() == from.queue.claimed()) {
+            from.in.try_release(began_ns, result.roused);
         }
         plan_revisit(source);
-    } else if (known.revisit_at_ns == never && from.in.holds_fragments()) [[unlikely]] {
+    } else if (known.revisit_at_ns == never && from.rings.held_back() > 0) [[unlikely]] {
         plan_revisit(source);
     }
 
@@ -91,7 +94,7 @@ filer::outcome filer::claim(unsigned source, std::uint32_t most) noexcept {
 }
 
 void filer::plan_revisit(unsigned source) noexcept {
-    const bool holds = set_.sources_[source].in.holds_fragments();
+    const bool holds = set_.sources_[source].rings.held_back() > 0;
     views_[source].revisit_at_ns = holds ? now_ns() + revisit_after_ns : never;
     revisit_at_ns_ = views_[source_to_revisit()].revisit_at_ns;
 }
@@ -105,7 +108,7 @@ unsigned filer::source_to_revisit() const noexcept {
 /// other flows would wait behind a nearly full ring for as long as the overload lasts.
 void filer::renew_limit(shard_set::source& from, view& known) const noexcept {
     const bool overloaded = from.overloaded.load(ring::relaxed);
-    const bool half_full = 2 * set_limit(from, known, !overloaded) > set_.options_.depth;
+    const bool half_full = set_limit(from, known, !overloaded);
     if (overloaded && !half_full) {
         from.overloaded.store(false, ring::relaxed);
         set_limit(from, known, true);
@@ -117,24 +120,26 @@ void filer::renew_limit(shard_set::source& from, view& known) const noexcept {
     }
 }
 
-/// Returns how many packets wait in the fullest shard whose patience is not over.
-std::uint32_t filer::set_limit(const shard_set::source& from, view& known,
-                               bool pauses) const noexcept {
+/// Returns whether less than half a depth is free, in the budget or in a shard whose patience is
+/// not over.
+bool filer::set_limit(shard_set::source& from, view& known, bool pauses) const noexcept {
     const std::int64_t now = now_ns();
     std::uint32_t most = 0;
-    known.limit = from.in.limit([&](unsigned shard, std::uint32_t head, std::uint32_t waiting) {
-        sighting& last = known.heads[shard];
-        if (last.head != head || last.since_ns == 0) {
-            last = {head, now};
-        }
-        const bool waits = now - last.since_ns < set_.options_.patience.count();
-        if (waits && waiting > most) {
-            most = waiting;
-            known.fullest = shard;
-        }
-        return waits && pauses;
-    });
-    return most;
+    const auto allowed =
+        from.rings.allow([&](unsigned shard, std::uint32_t head, std::uint32_t waiting) {
+            sighting& last = known.heads[shard];
+            if (last.head != head || last.since_ns == 0) {
+                last = {head, now};
+            }
+            const bool waits = now - last.since_ns < set_.options_.patience.count();
+            if (waits && waiting > most) {
+                most = waiting;
+                known.fullest = shard;
+            }
+            return waits && pauses;
+        });
+    known.limit = allowed.limit;
+    return most > set_.options_.depth / 2 || allowed.spare < set_.options_.depth / 2;
 }
 
 void filer::file(batch claim, unsigned source, shard_bits& roused) noexcept {
@@ -149,7 +154,8 @@ void filer::file(batch claim, unsigned source, shard_bits& roused) noexcept {
 /// Returns whether it left any to be sorted.
 [[gnu::flatten]] bool filer::hash(std::span<rte_mbuf*> packets, unsigned source) noexcept {
     const shard_options& options = set_.options_;
-    const key_rule rule = set_.fragments_.rule;
+    const fragment_context& by = set_.fragments_;
+    const key_rule rule = by.rule;
     bool has_fragments = false;
     for (std::size_t i = 0; i < packets.size(); ++i) {
         if (i + prefetch_ahead < packets.size()) {
@@ -160,8 +166,8 @@ void filer::file(batch claim, unsigned source, shard_bits& roused) noexcept {
             entries_[i] = inlet::entry_for(packet, options.hash(packet, source), options.shards);
         } else if (cursor in{first_segment(packet)}; take_shortcut(in, rule.tunnels)) [[likely]] {
             entries_[i] =
-                inlet::entry_for(packet, tuple{in.frame, in.found, rule}.hash(), options.shards);
-        } else if (const std::int64_t hash = hash_unless_fragment(packet, rule); hash >= 0) {
+                inlet::entry_for(packet, by.homes.hash({in.frame, in.found, rule}), options.shards);
+        } else if (const std::int64_t hash = hash_unless_fragment(packet, by); hash >= 0) {
             entries_[i] = inlet::entry_for(packet, hash, options.shards);
         } else {
             entries_[i] = {packet, inlet::unsorted};

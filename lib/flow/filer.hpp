@@ -55,7 +55,7 @@ private:
     };
 
     void renew_limit(shard_set::source& from, view& known) const noexcept;
-    std::uint32_t set_limit(const shard_set::source& from, view& known, bool pauses) const noexcept;
+    bool set_limit(shard_set::source& from, view& known, bool pauses) const noexcept;
     void plan_revisit(unsigned source) noexcept;
     bool hash(std::span<rte_mbuf*> packets, unsigned source) noexcept;
     void file(batch claim, unsigned source, shard_bits& roused) noexcept;

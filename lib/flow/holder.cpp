@@ -10,6 +10,46 @@
 
 namespace tutti::flow {
 
+holder::holder(shard_set& set, unsigned thread) : set_{set}, thread_{thread} {
+    for (unsigned shard = 0; shard < set.size(); ++shard) {
+        if (!set.pinned() || shard == thread) {
+            allowed_.add(shard);
+        }
+    }
+    for (const shard_set::source& each : set.sources_) {
+        no_strays_at_.push_back(each.rings.filed() - 1);
+    }
+}
+
+void holder::follow(unsigned source, bool brought_packets, const shard_bits& roused) noexcept {
+    constexpr unsigned claims_between_looks = 16;
+    if (set_.pinned()) {
+        return;
+    }
+    const unsigned groups = set_.ready_.layout.groups;
+    to_try_.add(roused);
+    set_.ready_.find_takeable(source < groups ? source : source % groups, to_try_);
+    if (groups > 1 && (!brought_packets || ++claims_ % claims_between_looks == 0)) {
+        find_strays(source);
+    }
+}
+
+/// Whoever rouses a shard tries it, but that thread may have stalled or left. This reads only the
+/// source's own rings, which no other core writes unless packets do cross over.
+void holder::find_strays(unsigned source) noexcept {
+    const shard_rings& rings = set_.sources_[source].rings;
+    const position filed = rings.filed();
+    if (std::exchange(no_strays_at_[source], filed) == filed) {
+        return;
+    }
+    for (unsigned shard = 0; shard < set_.size(); ++shard) {
+        if (rings.waiting(shard) > 0) {
+            to_try_.add(shard);
+            no_strays_at_[source] = filed - 1;
+        }
+    }
+}
+
 std::optional<holder::portion> holder::next(std::span<rte_mbuf*> room) noexcept {
     while (shard_ == none || !find_packets()) {
         give();
@@ -54,34 +94,38 @@ void holder::give() noexcept {
     const bool cut_short = unread_ > 0 || sources_seen_ < set_.sources_.size();
     const bool unfinished = cut_short && has_packets();
     set_.shards_[shard_].tick_took_turn = unfinished && sources_seen_ == 0;
+    to_try_.add(shard_);  // It may have been marked meanwhile.
     set_.ready_.give(std::exchange(shard_, none), unfinished);
     sources_seen_ = unread_ = 0;
 }
 
-/// First the shards whose state is in this core's cache. None can starve, because a thread claims
-/// more packets only when it finds none to take.
 bool holder::take() noexcept {
-    if (set_.pinned()) {
-        return try_take(thread_);
+    for (unsigned own = thread_; own < set_.size(); own += set_.threads_) {
+        const unsigned shard = next_own_;
+        next_own_ = shard + set_.threads_ < set_.size() ? shard + set_.threads_ : thread_;
+        if (try_take(shard)) {
+            return true;
+        }
     }
-    const shard_bits found = set_.ready_.takeable();
-    const auto ours = [&](unsigned shard) {
-        return set_.last_holders_[shard].load(ring::relaxed) == thread_;
-    };
-    if (found.any_of([&](unsigned shard) { return ours(shard) && try_take(shard); })) {
-        return true;
+    while (!to_try_.empty()) {
+        if (try_take(to_try_.first())) {
+            return true;
+        }
     }
-    if (!found.any_of([&](unsigned shard) { return try_take(shard); })) {
-        return false;
-    }
-    set_.last_holders_[shard_].store(thread_, ring::relaxed);
-    set_.shards_[shard_].moves.add(1);
-    return true;
+    return false;
 }
 
 bool holder::try_take(unsigned shard) noexcept {
-    shard_ = set_.ready_.take(shard) ? shard : none;
-    return shard_ != none;
+    to_try_.remove(shard);
+    if (!set_.ready_.take(shard)) {
+        return false;
+    }
+    shard_ = shard;
+    if (shard_set::shard& taken = set_.shards_[shard]; taken.last_holder != thread_) {
+        taken.last_holder = thread_;
+        taken.moves.add(1);
+    }
+    return true;
 }
 
 bool holder::tick_due() noexcept {
@@ -98,14 +142,9 @@ bool holder::tick_due() noexcept {
 }
 
 void holder::mark_all() noexcept {
-    shard_bits all;
-    for (unsigned shard = 0; shard < set_.size(); ++shard) {
-        if (!set_.pinned() || shard == thread_) {
-            all.add(shard);
-        }
-    }
     shard_bits roused;
-    set_.ready_.mark(all, roused);
+    set_.ready_.mark(allowed_, roused);
+    try_all();
 }
 
 }  // namespace tutti::flow

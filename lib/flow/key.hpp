@@ -2,6 +2,8 @@
 // Keys and hashes, from the headers that the dissector finds.
 #pragma once
 
+#include <endian.h>
+
 #include <bit>
 #include <cstring>
 
@@ -23,6 +25,14 @@ public:
         const std::uint64_t from = digest(found_.source);
         const std::uint64_t to = digest(found_.destination);
         return combine(std::min(from, to), std::max(from, to));
+    }
+
+    /// The XOR of the 16-bit words of its addresses and ports. See symmetric_rss.hpp.
+    [[nodiscard]] std::uint16_t fold() const noexcept {
+        std::uint64_t words = address_words(found_.source) ^ address_words(found_.destination);
+        words ^= words >> 32U;
+        return be16toh(static_cast<std::uint16_t>(words ^ words >> 16U)) ^ port(found_.source) ^
+               port(found_.destination);
     }
 
     /// Differs between the directions.
@@ -88,6 +98,15 @@ private:
         return address << 16U | port(end);
     }
 
+    /// Four words that have the same XOR as an IP address's own.
+    [[nodiscard]] std::uint64_t address_words(headers::end end) const noexcept {
+        if (found_.address_bytes != 16) [[likely]] {
+            return found_.address_bytes != 0 ? load<std::uint32_t>(end.address) : 0;
+        }
+        const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(ipv6_address(end));
+        return halves[0] ^ halves[1];
+    }
+
     [[nodiscard]] std::uint32_t combine(std::uint64_t one, std::uint64_t other) const noexcept {
         return static_cast<std::uint32_t>(mix((one * golden + other) * golden + found_.protocol));
     }
@@ -122,13 +141,12 @@ inline tuple tuple_of(std::span<const std::byte> frame, flow_scope scope) noexce
     return {frame.data(), dissect(frame, {.tunnels = rule.tunnels}), rule};
 }
 
-/// As a NIC's RSS would hash the frame: by direction, and blind to what tunnels and errors carry.
-[[gnu::flatten]] inline std::uint32_t rss_hash(std::span<const std::byte> frame) noexcept {
+/// What a NIC's RSS sees of the frame. It is blind to what tunnels and errors carry.
+[[gnu::flatten]] inline tuple rss_tuple(std::span<const std::byte> frame) noexcept {
     cursor in{frame};
-    return take_shortcut(in, false)
-               ? tuple{frame.data(), in.found}.one_way_hash()
-               : tuple{frame.data(), dissect(frame, {.tunnels = false, .quotes = false})}
-                     .one_way_hash();
+    return {frame.data(), take_shortcut(in, false)
+                              ? in.found
+                              : dissect(frame, {.tunnels = false, .quotes = false})};
 }
 
 }  // namespace tutti::flow

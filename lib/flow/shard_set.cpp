@@ -19,7 +19,7 @@ namespace {
 
 using std::to_string;
 
-static_assert(max_shards == 8 * sizeof(shard_bits));
+static_assert(max_shards == shard_bits::size);
 
 // Two heavy flows then seldom meet in one shard, and a claim still gives each shard a burst.
 constexpr unsigned shards_for_each_thread = 8;
@@ -60,6 +60,19 @@ shard_options settled(shard_options options, unsigned threads) {
     return options;
 }
 
+/// With no homes to go by, groups still keep the sources' threads off each other's cache lines.
+ring::shard_layout layout_for(const homes& chosen, unsigned shards, unsigned threads,
+                              unsigned sources) {
+    return {shards,
+            chosen.groups() > 1 ? chosen.groups() : std::gcd(std::gcd(shards, threads), sources)};
+}
+
+/// Only a shard that some thread holds can fill, so a depth for each thread needs no enforcing.
+std::uint32_t budget_for(std::uint32_t depth, unsigned threads, unsigned sources) noexcept {
+    const unsigned depths = shard_depths(threads, sources);
+    return depths < threads ? depths * depth : UINT32_MAX;
+}
+
 std::uint64_t random_seed() {
     std::random_device entropy;
     return std::uniform_int_distribution<std::uint64_t>{}(entropy);
@@ -84,19 +97,20 @@ telemetry::listing list(const shard_set& set, unsigned index) {
 shard_set::shard_set(const shard_options& wanted, std::span<const rx_queue> queues,
                      unsigned threads, std::optional<std::chrono::nanoseconds> tick)
     : options_{settled(wanted, threads)},
+      threads_{threads},
       tick_{tick},
       positions_{wanted.stamp_positions ? std::optional{arrival_position{}} : std::nullopt},
-      fragments_{key_rule::of(options_.key), random_seed(), datagram_table{}},
-      ready_{size()},
+      fragments_{key_rule::of(options_.key), random_seed(), datagram_table{},
+                 options_.hash ? homes{} : homes{queues, std::gcd(size(), threads)}},
+      ready_{layout_for(fragments_.homes, size(), threads, queues.size())},
       overflows_(size()),
-      shards_(size()),
-      last_holders_(size()) {
+      shards_(size()) {
     for (const rx_queue& queue : queues) {
-        sources_.emplace_back(queue, *this);
+        sources_.emplace_back(queue, *this, budget_for(options_.depth, threads, queues.size()));
     }
     for (unsigned index = 0; index < size(); ++index) {
         shards_[index].tick_at_ns = tick_after(now_ns());
-        last_holders_[index].store(index % threads, ring::relaxed);
+        shards_[index].last_holder = index % threads;
         listings_.push_back(list(*this, index));
     }
 }
@@ -128,13 +142,18 @@ std::uint32_t shard_set::waiting(unsigned source, unsigned index) const noexcept
 
 std::uint32_t shard_set::unattended(unsigned source) const noexcept {
     std::uint32_t packets = 0;
-    ready_.takeable().for_each([&](unsigned index) { packets += waiting(source, index); });
+    for (unsigned index = 0; index < size(); ++index) {
+        // In this order, or it would read the cache lines of groups that the source does not feed.
+        const std::uint32_t some = waiting(source, index);
+        packets += some > 0 && ready_.is_takeable(index) ? some : 0;
+    }
     return packets;
 }
 
 bool shard_set::exhausted() const noexcept {
     return std::ranges::all_of(sources_, [](const source& each) {
-        return each.queue.exhausted() && each.rings.filed() == each.queue.claimed();
+        return each.queue.exhausted() && each.rings.filed() == each.queue.claimed() &&
+               each.rings.held_back() == 0;
     });
 }
 

@@ -59,9 +59,9 @@ private:
     friend class holder;
 
     struct source {
-        source(rx_queue from, shard_set& set)
+        source(rx_queue from, shard_set& set, std::uint32_t budget)
             : queue{std::move(from)},
-              rings{set.ready_, set.size(), set.options_.depth, queue.claimed()},
+              rings{set.ready_, set.options_.depth, budget, queue.claimed()},
               in{rings, set.fragments_, set.overflows_, set.options_.depth} {}
 
         rx_queue queue;
@@ -78,6 +78,7 @@ private:
         std::int64_t tick_at_ns = INT64_MAX;
         bool tick_took_turn = false;  // It was let go after a tick, while packets waited.
         unsigned next_source = 0;
+        unsigned last_holder = 0;
         std::uint64_t served_when_seen = UINT64_MAX;  // By shed(), and since when.
         std::int64_t seen_at_ns = 0;
         stats::counter served;
@@ -92,6 +93,7 @@ private:
     static std::uint32_t free_oldest(source& from, unsigned index, std::uint32_t most) noexcept;
 
     const shard_options options_;  // With `shards` settled.
+    const unsigned threads_;
     const std::optional<std::chrono::nanoseconds> tick_;
     const std::optional<arrival_position> positions_;
     fragment_context fragments_;
@@ -99,10 +101,6 @@ private:
     std::vector<stats::counter> overflows_;  // By shard. Written by any thread.
     std::deque<source> sources_;
     std::vector<shard> shards_;
-
-    // By shard, and packed so that a thread reads them all at once. Relaxed, and they pair with
-    // nothing: they only guide the choice of a shard.
-    std::vector<std::atomic<std::uint16_t>> last_holders_;
 
     // [retired] Release in filer::retire(); pairs with filers_retired().
     std::atomic<unsigned> filers_{0};

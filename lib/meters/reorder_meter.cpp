@@ -15,7 +15,8 @@ constexpr unsigned source_shift = 54;  // Positions count from 0, and never reac
 std::uint32_t hash_of(const rte_mbuf* packet) noexcept {
     return (packet->ol_flags & RTE_MBUF_F_RX_RSS_HASH) != 0
                ? packet->hash.rss
-               : flow::rss_hash({rte_pktmbuf_mtod(packet, const std::byte*), packet->data_len});
+               : flow::rss_tuple({rte_pktmbuf_mtod(packet, const std::byte*), packet->data_len})
+                     .one_way_hash();
 }
 
 int position_offset() {

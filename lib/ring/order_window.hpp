@@ -51,16 +51,19 @@ public:
         } else {
             park(claim, items, extra);
         }
-        for (;;) {
-            // [handover] Pairs with this same fence on other threads (invariant 3).
-            Sync::fence(seq_cst);
-            // Relaxed: a hint that the fence keeps fresh. drain() reads both again.
-            if (slot_at(next_.load(relaxed)).span.load(relaxed) == 0 || !delivering_.take()) {
-                return;
-            }
-            drain(deliver);
-            delivering_.give();
+        drain_if_due(deliver);
+    }
+
+    /// Calls `act()` between two deliveries, unless one is under way. Returns whether it did.
+    template <class Deliver, class Act>
+    bool try_between(Deliver&& deliver, Act act) noexcept {
+        if (!delivering_.take()) {
+            return false;
         }
+        act();
+        delivering_.give();
+        drain_if_due(deliver);
+        return true;
     }
 
     /// Delivers all that is parked, passing over open tickets. No other thread may be using the
@@ -91,6 +94,21 @@ private:
         parked.extra = extra;
         // [parked] Release; pairs with the acquire in drain(). It publishes the batch.
         parked.span.store(claim.span, release);
+    }
+
+    /// For a thread that has just parked a batch, or given up the lock.
+    template <class Deliver>
+    void drain_if_due(Deliver& deliver) noexcept {
+        for (;;) {
+            // [handover] Pairs with this same fence on other threads (invariant 3).
+            Sync::fence(seq_cst);
+            // Relaxed: a hint that the fence keeps fresh. drain() reads both again.
+            if (slot_at(next_.load(relaxed)).span.load(relaxed) == 0 || !delivering_.take()) {
+                return;
+            }
+            drain(deliver);
+            delivering_.give();
+        }
     }
 
     template <class Deliver>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Which shards have work, and which are held by a thread. One word has both bits for 32 shards, so
-// a thread finds work with one load, and a whole claim is announced with one write.
+// Which shards have work, and which are held by a thread. One word has both bits for 32 shards of a
+// group, so a thread finds work with one load, and announces a whole claim with one write.
 //
 //     idle --mark--> ready --take--> held --give--> idle
 //                      ^              | mark
@@ -15,75 +15,48 @@
 // A stalled holder holds up its own shard, and no other.
 #pragma once
 
-#include <array>
-#include <bit>
-#include <cstdint>
 #include <memory>
 
+#include "lib/ring/shard_layout.hpp"
 #include "lib/ring/sync.hpp"
 
 namespace tutti::ring {
 
-/// Shards 0 to 8 * Width - 1, as bits. The model checker narrows the words, to span several.
-template <unsigned Width = 32>
-struct shard_bits {
-    void add(unsigned shard) noexcept { words[shard / Width] |= 1U << shard % Width; }
-
-    /// Calls `visit(shard)` for each, in order, until it returns true. Returns whether one did.
-    template <class Visit>
-    bool any_of(Visit visit) const noexcept {
-        for (unsigned word = 0; word < words.size(); ++word) {
-            for (std::uint32_t left = words[word]; left != 0; left &= left - 1) {
-                if (visit(word * Width + std::countr_zero(left))) {
-                    return true;
-                }
-            }
-        }
-        return false;
-    }
-
-    template <class Visit>
-    void for_each(Visit visit) const noexcept {
-        any_of([&](unsigned shard) { return visit(shard), false; });
-    }
-
-    std::array<std::uint32_t, 8> words{};
-};
-
-template <class Sync = native_sync, unsigned Width = 32>
+template <class Sync = native_sync>
 class ready_set {
 public:
-    using bits = ring::shard_bits<Width>;
-
-    explicit ready_set(unsigned shards)
-        : count_{(shards + Width - 1) / Width}, words_{std::make_unique<word[]>(count_)} {}
+    explicit ready_set(shard_layout where)
+        : layout{std::move(where)}, words_{std::make_unique<word[]>(layout.lines())} {}
 
     /// Makes `shards` ready. Adds to `roused` those that were idle, of which no thread knows yet.
-    void mark(const bits& shards, bits& roused) noexcept {
-        for (unsigned index = 0; index < count_; ++index) {
-            if (const std::uint32_t some = shards.words[index]) {
-                // [ready] Release; pairs with take(). Without it, a holder could clear this mark
-                // and yet miss the work (invariant 2).
-                const std::uint64_t before = words_[index].state.fetch_or(some, release);
-                roused.words[index] |= some & ~(before | before >> held_shift);
-            }
+    void mark(shard_bits shards, shard_bits& roused) noexcept {
+        while (!shards.empty()) {
+            const unsigned line = layout.place_of(shards.first()).line;
+            const std::uint32_t some = layout.extract(line, shards);
+            // [ready] Release; pairs with take(). Without it, a holder could clear this mark and
+            // yet miss the work (invariant 2).
+            const std::uint64_t before = words_[line].state.fetch_or(some, release);
+            layout.insert(line, some & ~(before | before >> held_shift), roused);
         }
     }
 
-    /// Those that are ready and not held.
-    [[nodiscard]] bits takeable() const noexcept {
-        bits found;
-        for (unsigned index = 0; index < count_; ++index) {
+    /// Adds to `found` the shards of that group that are ready and not held.
+    void find_takeable(unsigned group, shard_bits& found) const noexcept {
+        for (unsigned line = group; line < layout.lines(); line += layout.groups) {
             // Relaxed: take() checks it, and it is no older than our own last mark or give.
-            found.words[index] = takeable_in(words_[index].state.load(relaxed));
+            layout.insert(line, takeable_in(words_[line].state.load(relaxed)), found);
         }
-        return found;
+    }
+
+    [[nodiscard]] bool is_takeable(unsigned shard) const noexcept {
+        // Relaxed: a hint, which take() checks.
+        return (takeable_in(state_of(shard).load(relaxed)) & bit_of(shard)) != 0;
     }
 
     /// False unless the shard was takeable.
     [[nodiscard]] bool take(unsigned shard) noexcept {
-        auto& state = words_[shard / Width].state;
-        const std::uint64_t ready = std::uint64_t{1} << shard % Width;
+        auto& state = state_of(shard);
+        const std::uint64_t ready = bit_of(shard);
         // Relaxed: the CAS checks it.
         for (std::uint64_t seen = state.load(relaxed); (takeable_in(seen) & ready) != 0;) {
             const std::uint64_t taken = (seen & ~ready) | ready << held_shift;
@@ -95,10 +68,10 @@ public:
         return false;
     }
 
-    /// The shard stays ready if it is `unfinished`. Look for takeable shards afterwards.
+    /// The shard stays ready if it is `unfinished`. Try to take it again afterwards.
     void give(unsigned shard, bool unfinished) noexcept {
-        auto& state = words_[shard / Width].state;
-        const std::uint64_t ready = std::uint64_t{1} << shard % Width;
+        auto& state = state_of(shard);
+        const std::uint64_t ready = bit_of(shard);
         if (unfinished) {
             state.fetch_or(ready, relaxed);  // Ordered by [held].
         }
@@ -106,8 +79,10 @@ public:
         state.fetch_and(~(ready << held_shift), release);
     }
 
+    const shard_layout layout;
+
 private:
-    static constexpr unsigned held_shift = 32;
+    static constexpr unsigned held_shift = shard_layout::widest;
 
     struct alignas(cache_line) word {
         typename Sync::template atomic<std::uint64_t> state{0};  // Written by any thread.
@@ -117,7 +92,14 @@ private:
         return static_cast<std::uint32_t>(state & ~(state >> held_shift));
     }
 
-    const unsigned count_;
+    auto& state_of(unsigned shard) const noexcept {
+        return words_[layout.place_of(shard).line].state;
+    }
+
+    std::uint64_t bit_of(unsigned shard) const noexcept {
+        return std::uint64_t{1} << layout.place_of(shard).index;
+    }
+
     const std::unique_ptr<word[]> words_;
 };
 

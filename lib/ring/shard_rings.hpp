@@ -1,20 +1,24 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Handing one source's packets to their shards, in order, with no dispatcher.
 //
-// Threads claim and hash side by side. An order_window then lets one of them at a time file the
-// batches, in ticket order, into a ring for each shard, and mark those shards in a ready_set. So
-// each ring has one writer at a time, the filer, and one reader, the shard's holder.
+// Threads claim and hash side by side. An order_window then gives one of them at a time a turn, in
+// ticket order. In it, the thread files the batch into a ring for each shard, and marks those
+// shards in a ready_set. So each ring has one writer at a time, the filer, and one reader, the
+// shard's holder. A turn may hold some items back, and file them in a later one.
 //
 // Invariants
-//   1. head <= tail <= head + depth in each ring, and its items are in the order of their
-//   positions.
+//   1. head <= tail <= head + depth in each ring, and its items are in the order they were filed.
 //   2. An item's shard is marked after its tail has moved, so no item is stranded.
-//   3. Claims below limit() always fit, even if every packet yet to be filed is for the fullest
-//      shard. A limit stays valid for ever, because heads only advance.
+//   3. While claims wait for every shard, those below a limit always fit, even if all that is yet
+//   to
+//      be filed is for the fullest. A limit stays valid for ever, because heads only advance.
+//   4. The items in all the rings, held back, or claimed and yet to be filed stay within the
+//   budget.
 //
 // A thread stalled from its claim until it has filed holds up all later claims of that source, as
 // order demands. One stalled in a shard holds up only that shard, until its ring is full. Claims
-// then pause, unless they have given up waiting for that shard, whose packets overflow.
+// then pause, unless they have given up waiting for that shard, whose packets overflow. A shard
+// then keeps no more than the budget has left, so that several full ones leave room for the rest.
 #pragma once
 
 #include <algorithm>
@@ -26,77 +30,99 @@
 
 namespace tutti::ring {
 
-template <class T, class Sync = native_sync, unsigned Width = 32>
+/// A turn is a call of `sift(batch, summary, put)`, which returns how many items are held back
+/// afterwards. `put(entry)` files one, and returns false if it does not fit.
+template <class T, class Sync = native_sync>
 class shard_rings {
 public:
-    using ready_type = ready_set<Sync, Width>;
-    using bits = typename ready_type::bits;
+    using ready_type = ready_set<Sync>;
 
     struct entry {
         T item;
         std::uint32_t shard;
     };
 
+    struct allowance {
+        position limit;       ///< The position that claims must not reach.
+        std::uint32_t spare;  ///< What is left of the budget.
+    };
+
     /// `depth` is a power of two. Several sources may share `ready`.
-    shard_rings(ready_type& ready, unsigned shards, std::uint32_t depth, position start = 0)
+    shard_rings(ready_type& ready, std::uint32_t depth, std::uint32_t budget, position start = 0)
         : ready_{ready},
-          shards_{shards},
           depth_{depth},
-          slots_{std::make_unique<plain<T>[]>(std::size_t{shards} * depth)},
-          heads_{std::make_unique<head_line[]>(shards)},
-          groups_{std::make_unique<group[]>((shards + Width - 1) / Width)},
+          budget_{budget},
+          slots_{std::make_unique<plain<T>[]>(std::size_t{shards()} * depth)},
+          heads_{std::make_unique<head_line[]>(shards())},
+          tails_{std::make_unique<tail_line[]>(ready.layout.lines())},
+          cap_{depth},
           order_{depth, start} {
         const auto first = static_cast<count>(start);
-        for (unsigned shard = 0; shard < shards; ++shard) {
+        for (unsigned shard = 0; shard < shards(); ++shard) {
             head_of(shard).store(first, relaxed);  // Relaxed, both: there is nobody to pair with.
             tail_of(shard).store(first, relaxed);
-            cursor_of(shard).next = first;
-            cursor_of(shard).end = first;
+            cursors_[shard].next = first;
+            cursors_[shard].head = first;
         }
     }
 
-    /// The position that claims must not reach. `waits_for(shard, head, waiting)` is asked of each
-    /// shard that has items. If it says no, that shard may overflow.
+    /// `waits_for(shard, head, waiting)` is asked of each shard that has items. If it says no, that
+    /// shard may overflow.
     template <class WaitsFor>
-    [[nodiscard]] position limit(WaitsFor waits_for) const noexcept {
-        // First, so that the tails are at least as new as the position (invariant 3).
-        const position if_all_empty = order_.limit();
+    [[nodiscard]] allowance allow(WaitsFor waits_for) noexcept {
+        // In this order, so that an item that moves on meanwhile is still counted (invariant 3).
+        const position from = filed();
+        const count held = held_back();
+        count total = held;
         count fullest = 0;
-        for (unsigned shard = 0; shard < shards_; ++shard) {
+        bool waits_for_all = true;
+        for (unsigned shard = 0; shard < shards(); ++shard) {
             const count items = waiting(shard);
+            total += items;
             // Relaxed: it only shows whether the shard is being served.
-            if (items > 0 && waits_for(shard, head_of(shard).load(relaxed), items)) {
+            if (items > 0 && !waits_for(shard, head_of(shard).load(relaxed), items)) {
+                waits_for_all = false;
+            } else {
                 fullest = std::max(fullest, items);
             }
         }
-        return if_all_empty - fullest;
+        const count spare = budget_ - std::min(total, budget_);
+        const count cap = waits_for_all ? depth_ : std::min(depth_, spare);
+        // Relaxed, both: a hint, which only says where an overflow begins.
+        if (cap_.load(relaxed) != cap) {
+            cap_.exchange(cap, relaxed);
+        }
+        const count room = cap - std::min(fullest + held, cap);
+        return {from + std::min(room, waits_for_all ? spare : spare - spare / 2), spare};
     }
 
-    /// Every ticket with a span must come here once. This call may file other threads' batches, or
-    /// leave its own to another. `overflow(entry)` takes what does not fit. Adds to `roused` as
-    /// ready_set::mark does.
-    template <class Overflow>
-    void file(ticket claim, std::span<entry> entries, bits& roused, Overflow overflow) noexcept {
-        const auto in_turn = [&](auto batch, entry /*extra*/) {
-            bits touched;
-            for (const entry each : batch) {
-                push(each) ? touched.add(each.shard) : overflow(each);
-            }
-            touched.for_each([&](unsigned shard) {
-                // [tail] Release; pairs with readable(). It publishes the items.
-                tail_of(shard).store(cursor_of(shard).next, release);
-            });
-            ready_.mark(touched, roused);
-        };
-        order_.complete(in_turn, claim, entries);
+    /// Every ticket with a span must come here once. This call may take other tickets' turns, or
+    /// leave its own to another thread. It adds to `roused` as ready_set::mark does.
+    template <class Sift>
+    void file(ticket claim, std::span<entry> entries, entry summary, shard_bits& roused,
+              Sift sift) noexcept {
+        order_.complete(turn_of(sift, roused), claim, entries, summary);
     }
 
-    /// Every position before this one has been filed, and its shard marked.
+    /// Takes an extra turn, as `work(put)`, unless another thread is in one. Returns whether it
+    /// did. It may go on to take tickets' turns.
+    template <class Sift, class Work>
+    bool try_extra_turn(shard_bits& roused, Sift sift, Work work) noexcept {
+        return order_.try_between(turn_of(sift, roused), [&] { turn(work, roused); });
+    }
+
+    /// Every position before this one has had its turn, and its shard has been marked.
     [[nodiscard]] position filed() const noexcept { return order_.limit() - depth_; }
+
+    /// Of the items before filed(), if that was read first.
+    [[nodiscard]] std::uint32_t held_back() const noexcept {
+        // [withheld] Acquire; pairs with turn(). An item that it no longer counts is in a ring.
+        return held_back_.load(acquire);
+    }
 
     /// For the shard's holder.
     [[nodiscard]] std::uint32_t readable(unsigned shard) const noexcept {
-        // [tail] Acquire; pairs with file(). [ready] is not enough, since a tail may be seen
+        // [tail] Acquire; pairs with turn(). [ready] is not enough, since a tail may be seen
         // before its mark.
         const count tail = tail_of(shard).load(acquire);
         return tail - head_of(shard).load(relaxed);  // Relaxed: only holders write it.
@@ -105,10 +131,11 @@ public:
     /// For the shard's holder. Takes out the oldest items, no more than are readable().
     void read(unsigned shard, std::span<T> out) noexcept {
         count head = head_of(shard).load(relaxed);  // Relaxed: only holders write it.
+        const ring_of_slots ring = slots();
         for (T& item : out) {
-            item = slot(shard, head++);
+            item = ring.at(shard, head++);
         }
-        // [head] Release; pairs with push(). Without it, a slot could be refilled as we read it.
+        // [head] Release; pairs with turn(). Without it, a slot could be refilled as we read it.
         head_of(shard).store(head, release);
     }
 
@@ -128,53 +155,82 @@ private:
     /// The filer's view of a ring.
     struct cursor {
         plain<count> next{};
-        plain<count> end{};  // How far it knows the ring to be free.
+        plain<count> head{};  // As it last saw it.
     };
 
-    /// Written by the filer, which touches most shards at once. So they share cache lines.
-    struct group {
-        alignas(cache_line) std::array<shared_count, Width> tails{};
-        alignas(cache_line) std::array<cursor, Width> cursors{};
+    struct alignas(cache_line) tail_line {
+        std::array<shared_count, shard_layout::widest> tails{};  // Written by the filer.
     };
 
     struct alignas(cache_line) head_line {
         shared_count head{0};  // Written by the shard's holder.
     };
 
-    bool push(entry each) noexcept {
-        cursor& ring = cursor_of(each.shard);
-        const count at = ring.next;
-        if (at == ring.end) [[unlikely]] {
-            // [head] Acquire; pairs with read().
-            ring.end = head_of(each.shard).load(acquire) + depth_;
-            if (at == ring.end) {
-                return false;
-            }
+    /// A loop copies this, so that its stores do not make the compiler load the fields again.
+    struct ring_of_slots {
+        /// The rings advance together, so each begins a line further on, in another cache set.
+        plain<T>& at(unsigned shard, count index) const noexcept {
+            return first[std::size_t{shard} * depth + ((index + 8 * shard) & (depth - 1))];
         }
-        slot(each.shard, at) = each.item;
-        ring.next = at + 1;
-        return true;
+
+        plain<T>* first;
+        count depth;
+    };
+
+    template <class Sift>
+    auto turn_of(Sift& sift, shard_bits& roused) noexcept {
+        return [&](auto batch, entry summary) {
+            turn([&](auto& put) { return sift(batch, summary, put); }, roused);
+        };
     }
 
-    /// The rings advance together, so each begins a line further on, in another set of the cache.
-    plain<T>& slot(unsigned shard, count at) const noexcept {
-        return slots_[std::size_t{shard} * depth_ + ((at + 8 * shard) & (depth_ - 1))];
+    template <class Work>
+    void turn(Work work, shard_bits& roused) noexcept {
+        shard_bits touched;
+        const auto put = [&, ring = slots(), cap = cap_.load(relaxed)](entry each) {
+            cursor& own = cursors_[each.shard];
+            const count at = own.next;
+            if (at - own.head >= cap) [[unlikely]] {
+                // [head] Acquire; pairs with read().
+                own.head = head_of(each.shard).load(acquire);
+                if (at - own.head >= cap) {
+                    return false;
+                }
+            }
+            ring.at(each.shard, at) = each.item;
+            own.next = at + 1;
+            touched.add(each.shard);
+            return true;
+        };
+        const count held = work(put);
+        touched.for_each([&](unsigned shard) {
+            // [tail] Release; pairs with readable(). It publishes the items.
+            tail_of(shard).store(cursors_[shard].next, release);
+        });
+        ready_.mark(touched, roused);
+        if (held_back_.load(relaxed) != held) {  // Relaxed: only turns write it.
+            // [withheld] Release; pairs with held_back().
+            held_back_.store(held, release);
+        }
     }
 
+    unsigned shards() const noexcept { return ready_.layout.shards; }
+    ring_of_slots slots() const noexcept { return {slots_.get(), depth_}; }
     shared_count& head_of(unsigned shard) const noexcept { return heads_[shard].head; }
     shared_count& tail_of(unsigned shard) const noexcept {
-        return groups_[shard / Width].tails[shard % Width];
-    }
-    cursor& cursor_of(unsigned shard) const noexcept {
-        return groups_[shard / Width].cursors[shard % Width];
+        const shard_layout::place at = ready_.layout.place_of(shard);
+        return tails_[at.line].tails[at.index];
     }
 
     ready_type& ready_;
-    const unsigned shards_;
     const count depth_;
+    const count budget_;
     const std::unique_ptr<plain<T>[]> slots_;
     const std::unique_ptr<head_line[]> heads_;
-    const std::unique_ptr<group[]> groups_;
+    const std::unique_ptr<tail_line[]> tails_;
+    shared_count cap_;           // The most that a ring is filled to. Written by any claimer.
+    shared_count held_back_{0};  // Written in a turn.
+    alignas(cache_line) std::array<cursor, shard_bits::size> cursors_;  // Used in a turn.
     order_window<entry, Sync> order_;
 };
 

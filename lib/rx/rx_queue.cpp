@@ -57,6 +57,10 @@ std::uint32_t rx_queue::slots() const noexcept {
     return state_->driver->slots();
 }
 
+fold_set rx_queue::folds() const {
+    return state_->driver->folds();
+}
+
 double rx_queue::peak_rate() const noexcept {
     return state_->driver->peak_rate();
 }

@@ -80,6 +80,12 @@ receiver::receiver(intake& from, unsigned thread)
       flows_{from.shards ? std::make_unique<shard_side>(*from.shards, thread) : nullptr},
       first_source_{thread} {}
 
+std::uint32_t receiver::file_from(unsigned source, std::uint32_t most) noexcept {
+    filed_ = flows_->in.claim(source, most);
+    flows_->out.follow(source, filed_.claimed > 0, filed_.roused);
+    return filed_.claimed;
+}
+
 bool receiver::take_from_shard(std::span<rte_mbuf*> room) noexcept {
     const std::optional got = flows_->out.next(room);
     if (got) {
@@ -108,6 +114,7 @@ receiver::draining receiver::drain(std::int64_t until_ns, std::span<rte_mbuf*> r
         return draining::over;
     }
     flows_->in.retire();
+    flows_->out.try_all();
     const bool may_get_more = from_.shards->pinned() && !from_.shards->filers_retired();
     return may_get_more && past_ns < filing_grace_ns ? draining::waiting : draining::over;
 }
@@ -117,7 +124,11 @@ bool receiver::exhausted() noexcept {
     while (exhausted_ < count && from_.sources[(first_source_ + exhausted_) % count].exhausted()) {
         ++exhausted_;
     }
-    return exhausted_ == count && (!flows_ || from_.shards->exhausted());
+    const bool all = exhausted_ == count && (!flows_ || from_.shards->exhausted());
+    if (all && flows_) {
+        flows_->out.try_all();
+    }
+    return all;
 }
 
 }  // namespace tutti

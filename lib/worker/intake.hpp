@@ -103,7 +103,7 @@ public:
     /// When revisit() is next due. It makes a claim of its own, which lets held fragments go.
     [[nodiscard]] std::int64_t revisit_at_ns() const noexcept { return flows_->in.revisit_at_ns(); }
     void revisit() noexcept {
-        filed_ = flows_->in.claim(flows_->in.source_to_revisit(), flow::filer::most_claimed);
+        file_from(flows_->in.source_to_revisit(), flow::filer::most_claimed);
     }
 
     [[nodiscard]] flow::holder& holder() noexcept { return flows_->out; }
@@ -120,7 +120,7 @@ private:
     std::uint32_t claim_from(unsigned source, rte_mbuf** first, std::uint32_t most) noexcept {
         last_.source = source;
         if (flows_) {
-            return (filed_ = flows_->in.claim(source, most)).claimed;
+            return file_from(source, most);
         }
         const std::span room{first, most};
         const batch got = from_.sequencers.empty() ? from_.sources[source].receive(room)
@@ -130,6 +130,7 @@ private:
         return rest_.ticket.span = got.ticket.span;
     }
 
+    std::uint32_t file_from(unsigned source, std::uint32_t most) noexcept;
     bool take_from_shard(std::span<rte_mbuf*> room) noexcept;
 
     intake& from_;

@@ -188,13 +188,33 @@ TEST_F(held, reports_each_adjustment_once_with_its_count) {
     EXPECT_TRUE(summary().cut_off);
 }
 
+TEST_F(held, splits_flows_as_its_queues_folds_say_under_symmetric_rss) {
+    pcap_file flows;
+    for (std::uint32_t number = 0; number < 300; ++number) {
+        flows.add(number, udp_frame(number, 60, number));
+    }
+    options.queues = 3;
+    options.symmetric_rss = true;
+    device port = open(flows.content);
+    for (rx_queue& queue : port.rx_queues()) {
+        const fold_set folds = queue.folds();
+        const outcome seen = drain(queue);
+        EXPECT_NEAR(folds.count(), 65536 / 3, 1);
+        EXPECT_NEAR(seen.frames.size(), 100, 30);
+        for (const bytes& frame : seen.frames) {
+            EXPECT_TRUE(folds[flow::rss_tuple(std::as_bytes(std::span{frame})).fold()]);
+        }
+    }
+}
+
 TEST_F(held, splits_flows_among_queues_by_hash) {
     pcap_file flows;
     std::vector<outcome> expected(3);
     for (std::uint32_t number = 0; number < 300; ++number) {
         const bytes frame = udp_frame(number, 60, number % 50);
         flows.add(number, frame);
-        outcome& share = expected[flow::rss_hash(std::as_bytes(std::span{frame})) * 3ULL >> 32U];
+        outcome& share =
+            expected[flow::rss_tuple(std::as_bytes(std::span{frame})).one_way_hash() * 3ULL >> 32U];
         share.frames.push_back(frame);
         share.due_ns.push_back(number);
     }

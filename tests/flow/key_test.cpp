@@ -272,7 +272,9 @@ TEST(flow_key, hashes_spread_evenly_over_any_count_of_shards) {
 }
 
 TEST(rss_hash, follows_direction_but_not_tags_or_what_a_tunnel_carries) {
-    const auto hash = [](const bytes& frame) { return flow::rss_hash(view(frame)); };
+    const auto hash = [](const bytes& frame) {
+        return flow::rss_tuple(view(frame)).one_way_hash();
+    };
     const bytes frame = plain(6, tcp({}));
     EXPECT_NE(hash(frame), hash(ethernet({}, 0x0800, ipv4(way{}.back(), 6, tcp(way{}.back())))));
     EXPECT_NE(hash(frame), hash(plain(6, tcp({.to = 3}))));

@@ -1,5 +1,5 @@
-test('flow', executable('flow_test', 'fragment_test.cpp', 'hand_off_test.cpp', 'key_test.cpp',
-                        'shard_test.cpp', 'sorter_test.cpp', 'simulator_test.cpp',
+test('flow', executable('flow_test', 'fragment_test.cpp', 'hand_off_test.cpp', 'homes_test.cpp',
+                        'key_test.cpp', 'shard_test.cpp', 'sorter_test.cpp', 'simulator_test.cpp',
                         'synth_test.cpp', shard_simulator, shard_sources,
                         override_options: 'optimization=1', dependencies: dpdk_test),
      suite: 'flow', protocol: 'gtest', timeout: 180)

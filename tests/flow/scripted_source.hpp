@@ -53,6 +53,9 @@ public:
     std::uint32_t backlog() noexcept override { return packets_.size() - claimed(); }
     std::uint32_t slots() const noexcept override { return 4096; }
     rx_counters counters() override { return {}; }
+    fold_set folds() const override { return claimed_folds; }
+
+    fold_set claimed_folds;
 
 private:
     const bool ends_;

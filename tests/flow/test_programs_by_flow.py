@@ -63,6 +63,13 @@ def test_the_key_says_what_a_flow_is(fwd: Forwarder, key: str, used: int) -> Non
     assert (shards_used(report), report["forwarded"]) == (used, 5000)
 
 
+def test_a_pinned_thread_gets_the_flows_of_its_own_queue(fwd: Forwarder) -> None:
+    """The generator deals flows to the queues in turn."""
+    report = fwd.report(*FULL, "--flows", 63, "--count", 6300, "--rxq", 2, "--threads", 2,
+                        "--by-flow", "pinned")
+    assert [shard["packets"] for shard in report["shards"]] == [3200, 3100]
+
+
 def test_zipf_flows_load_one_shard_most(fwd: Forwarder) -> None:
     report = fwd.report(*FULL, "--count", 65536, "--zipf", 2, "--by-flow", "balanced")
     assert max(shard["packets"] for shard in report["shards"]) > 0.6 * 65536
@@ -185,7 +192,7 @@ def test_a_queue_that_nobody_polls_does_not_stall_the_rest(tunnel: Path, tmp_pat
     assert sum(packets for *_, packets, _ in rows) + dropped == PACKETS
 
 
-@pytest.mark.parametrize("words, said", [("--flow-key hosts", "no effect without --by-flow"),
+@pytest.mark.parametrize("words, said", [("--flow-key hosts", "applies only with --by-flow"),
                                          ("--by-flow --flow-key all", "'all' is not a flow key")])
 def test_tutti_run_refuses(words: str, said: str) -> None:
     done = run(TUTTI_RUN, *words.split(), "--", "true", check=False)

@@ -110,15 +110,16 @@ GUARDS = {
     "shard_rings.hpp": [
         ("lets claims pass the fullest ring", "std::max(fullest, items)", INSTEAD,
          "std::max(fullest, items - 1)"),
-        ("reads the position after the tails", "if_all_empty - fullest", INSTEAD,
-         "order_.limit() - fullest"),
+        ("reads the position after the tails", "from + std::min(room", "(mutant::is_broken({name}) "
+         "? filed() : from) + std::min(room", ""),
+        ("forgets what is held back", "fullest + held", INSTEAD, "fullest"),
         ("marks before moving the tails", "touched.for_each(", "if (mutant::is_broken({name})) "
          "{{ ready_.mark(touched, roused); }} std::exchange(touched, mutant::is_broken({name}) ? "
-         "bits{{}} : touched).for_each(", ""),
+         "shard_bits{{}} : touched).for_each(", ""),
         ("frees slots before reading them", "for (T& item : out) {", BEFORE,
          "head_of(shard).store(head + out.size(), release);"),
-        ("overwrites a full ring", "head_of(each.shard).load(acquire) + depth_", INSTEAD,
-         "head_of(each.shard).load(acquire) + depth_ + 1"),
+        ("overwrites a full ring", "head_of(each.shard).load(acquire)", INSTEAD,
+         "head_of(each.shard).load(acquire) + 1"),
     ],
     "sleep_gate.hpp": [
         ("blocks without looking again", "const std::uint32_t seen =", BEFORE,

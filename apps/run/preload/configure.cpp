@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "apps/run/preload/interpose.hpp"
+#include "apps/run/preload/process.hpp"
 #include "apps/run/preload/views.hpp"
+#include "lib/base/ethdev_rss.hpp"
 #include "lib/base/pmd_quirks.hpp"
 
 namespace tutti::preload {
@@ -66,6 +68,22 @@ rte_eth_conf adapted(const rte_eth_dev_info& info, queue_counts asked, queue_cou
     return conf;
 }
 
+/// By flow, a symmetric key lets the NIC put each flow where its shard is. A key of the program's
+/// own stays.
+int configure_with(std::uint16_t port, queue_counts real, const rte_eth_dev_info& info,
+                   const rte_eth_conf& conf) {
+    if (const rte_eth_rss_conf& rss = conf.rx_adv_conf.rss_conf;
+        wanted().by_flow && !wanted().key && real.rx > 1 && rss.rss_hf != 0 &&
+        rss.rss_key == nullptr) {
+        rte_eth_conf symmetric = conf;
+        symmetric_rss::choose(symmetric.rx_adv_conf.rss_conf, info);
+        if (REAL(rte_eth_dev_configure, port, real.rx, real.tx, &symmetric) == 0) {
+            return 0;
+        }
+    }
+    return REAL(rte_eth_dev_configure, port, real.rx, real.tx, &conf);
+}
+
 }  // namespace
 
 configuration configure_to_share(std::uint16_t port, queue_counts asked, const rte_eth_conf& conf) {
@@ -80,8 +98,7 @@ configuration configure_to_share(std::uint16_t port, queue_counts asked, const r
     }
     configuration result;
     for (const queue_counts real : candidates(info, asked)) {
-        const rte_eth_conf nearest = adapted(info, asked, real, conf);
-        result = {REAL(rte_eth_dev_configure, port, real.rx, real.tx, &nearest), real};
+        result = {configure_with(port, real, info, adapted(info, asked, real, conf)), real};
         // A bond learns what its members can do only from its first configuration.
         if (result.failed == 0 || REAL(rte_eth_dev_info_get, port, &info) != 0) {
             break;

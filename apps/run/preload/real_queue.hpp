@@ -52,6 +52,7 @@ public:
     position claimed() const noexcept override { return ring_->claimed(); }
     std::uint32_t slots() const noexcept override { return ring_->slots(); }
     rte_mempool* pool() const noexcept override { return ring_->pool(); }
+    fold_set folds() const override { return ring_->folds(); }
     rx_counters counters() override { return ring_->counters(); }
 
 private:

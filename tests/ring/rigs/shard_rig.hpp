@@ -14,9 +14,9 @@ namespace tutti::test {
 ///
 /// A worker looks for a shard only after it has filed, given or been woken, as if it slept the rest
 /// of the time. So a packet that is filed and then overlooked counts as lost. The rings are
-/// `window` deep. If buffers are scarce, claims do not wait for shard 0, which may overflow.
-template <class Sync, bool Pinned,
-          template <class, class, unsigned> class Rings = ring::shard_rings>
+/// `window` deep. If buffers are scarce, claims do not wait for shard 0, which may overflow. Some
+/// packets are held back for a turn, as fragments are.
+template <class Sync, bool Pinned, template <class, class> class Rings = ring::shard_rings>
 class shard_rig {
 public:
     /// Packet n is from source n mod 2.
@@ -25,7 +25,7 @@ public:
           shards_{Pinned ? s.workers : s.workers + 1},
           packets_{s.packets},
           appetites_{s.burst},
-          ready_{shards_} {
+          ready_{{shards_, 2, 2}} {
         while (sources_.size() < 2) {
             sources_.emplace_back(*this);
         }
@@ -39,7 +39,7 @@ public:
         self.looks = self.looks && serve(thread);
         const unsigned first = self.turns++;
         const bool claimed = claim(thread, first % 2) || claim(thread, (first + 1) % 2);
-        return claimed || self.looks;
+        return claimed || release(thread, 0) || release(thread, 1) || self.looks;
     }
 
     [[nodiscard]] bool finished(unsigned thread) const noexcept {
@@ -47,7 +47,7 @@ public:
             return true;
         }
         return Pinned ? delivered() == shape_.packets
-                      : claimed() == shape_.packets && !workers_[thread - 1].looks;
+                      : filed_.get() == shape_.packets && !workers_[thread - 1].looks;
     }
 
     [[nodiscard]] std::uint32_t claimed() const noexcept { return claimed_.get(); }
@@ -56,16 +56,19 @@ public:
     void verify() const noexcept { packets_.require_all(2); }
 
 private:
-    using rings = Rings<std::uint32_t, Sync, 2>;
+    using rings = Rings<std::uint32_t, Sync>;
     using entry = typename rings::entry;
+
+    static constexpr std::uint32_t nothing = UINT32_MAX;
 
     struct source {
         explicit source(shard_rig& rig)
             : next{rig.shape_.start},
-              shards{rig.ready_, rig.shards_, rig.shape_.window, rig.shape_.start} {}
+              shards{rig.ready_, rig.shape_.window, UINT32_MAX, rig.shape_.start} {}
 
         typename Sync::template atomic<position> next;  // Relaxed: it only picks a ticket's owner.
         rings shards;
+        typename Sync::template plain<std::uint32_t> held{nothing};  // Used in a turn.
         // By shard: the least number that may come next. Two threads in a shard race on it.
         std::array<typename Sync::template plain<std::uint32_t>, most_workers + 1> least{};
     };
@@ -83,8 +86,10 @@ private:
 
     bool claim(unsigned thread, unsigned from) noexcept {
         source& own = sources_[from];
-        const position limit = own.shards.limit(
-            [&](unsigned shard, auto... /*state*/) { return shard > 0 || !shape_.scarce; });
+        const auto waits_for = [&](unsigned shard, auto... /*state*/) {
+            return shard > 0 || !shape_.scarce;
+        };
+        const position limit = own.shards.allow(waits_for).limit;
         const position end = shape_.start + (shape_.packets + 1 - from) / 2;
         position first = own.next.load(ring::relaxed);
         const std::uint32_t count = ring::claimable(first, end, limit, appetites_.next(thread));
@@ -99,14 +104,46 @@ private:
             ledger<Sync>::take_in_hand(packets_.at(number), 0);
             batch[i] = {number, shard_of(number) % shards_};
         }
-        typename rings::bits roused;
-        own.shards.file({first, count}, std::span{batch}.first(count), roused, [&](entry lost) {
-            Sync::require(shape_.scarce && lost.shard == 0, "a claim below the limit did not fit");
-            ledger<Sync>::take_in_hand(packets_.at(lost.item), 1);
-            overflowed_.add(1);
-        });
+        ring::shard_bits roused;
+        own.shards.file({first, count}, std::span{batch}.first(count), {}, roused, sift(own));
         roused.for_each([&](unsigned shard) { wake(thread, shard); });
         return true;
+    }
+
+    bool release(unsigned thread, unsigned from) noexcept {
+        source& own = sources_[from];
+        ring::shard_bits roused;
+        const auto work = [&](auto& put) { return let_go(own, put), 0U; };
+        const bool did =
+            own.shards.held_back() > 0 && own.shards.try_extra_turn(roused, sift(own), work);
+        roused.for_each([&](unsigned shard) { wake(thread, shard); });
+        return did;
+    }
+
+    auto sift(source& own) noexcept {
+        return [&](auto batch, entry /*summary*/, auto& put) {
+            for (const entry each : batch) {
+                let_go(own, put);
+                each.item / 2 % 3 == 1 ? void(own.held = each.item) : file(each.item, put);
+            }
+            return own.held != nothing ? 1U : 0U;
+        };
+    }
+
+    void let_go(source& own, auto& put) noexcept {
+        if (const std::uint32_t number = own.held; number != nothing) {
+            own.held = nothing;
+            file(number, put);
+        }
+    }
+
+    void file(std::uint32_t number, auto& put) noexcept {
+        if (const entry each{number, shard_of(number) % shards_}; !put(each)) {
+            Sync::require(shape_.scarce && each.shard == 0, "a claim below the limit did not fit");
+            ledger<Sync>::take_in_hand(packets_.at(number), 1);
+            overflowed_.add(1);
+        }
+        filed_.add(1);
     }
 
     void wake(unsigned thread, unsigned shard) noexcept {
@@ -118,9 +155,12 @@ private:
     }
 
     bool serve(unsigned thread) noexcept {
-        return ready_.takeable().any_of([&](unsigned shard) {
-            if ((Pinned && shard != thread - 1) || !ready_.take(shard)) {
-                return false;
+        ring::shard_bits found;
+        ready_.find_takeable(0, found);
+        ready_.find_takeable(1, found);
+        for (unsigned shard = 0; shard < shards_; ++shard) {
+            if (!found.has(shard) || (Pinned && shard != thread - 1) || !ready_.take(shard)) {
+                continue;
             }
             bool unfinished = false;
             for (source& each : sources_) {
@@ -128,7 +168,8 @@ private:
             }
             ready_.give(shard, unfinished);
             return true;
-        });
+        }
+        return false;
     }
 
     /// Returns whether it left any.
@@ -155,6 +196,7 @@ private:
     std::deque<source> sources_;
     std::array<worker, most_workers> workers_{};
     tally claimed_;
+    tally filed_;
     tally served_;
     tally overflowed_;
 };
