@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Closed forms, derived in docs/model.md. Times are in any one unit, and rates in its inverse.
+// Closed forms from queueing theory, which the plan uses and the tests hold the simulator against.
+// Times are in any one unit, and rates in its inverse.
 #pragma once
 
 #include <algorithm>

@@ -20,13 +20,12 @@ std::string percent(double share) {
 std::string describe_machine(const question& asked) {
     const model::machine& host = asked.asked.host;
     const model::wakeup wakeup = host.wakeup_after(usual_beat(asked.asked));
-    const std::string given =
-        asked.given_costs.empty() ? "" : fmt::format(", but for the given{}", asked.given_costs);
+    const std::string given = asked.given_costs.empty() ? "" : ", except for" + asked.given_costs;
     return fmt::format(
         "{}{}:\n"
-        "  A wake-up costs {} of CPU, of which a timer set ahead saves {}, and comes {} late.\n"
+        "  A wake-up costs {} of CPU ({} less with its timer set ahead), and comes {} late.\n"
         "  A poll costs {}, a packet {} or {} by flow, and a cache line's move {}.\n",
-        asked.timed_here ? "Timed on this machine" : "Assumed, and not timed", given,
+        asked.timed_here ? "Timed on this machine" : "Assumed and not timed", given,
         format_time(wakeup.cost), format_time(host.timer_saving), format_time(wakeup.lateness),
         format_time(host.poll_cost), format_time(host.packet_cost),
         format_time(host.packet_cost + host.flow_cost),
@@ -62,8 +61,9 @@ std::string sweep_table(std::span<const forecast> answers) {
 std::string describe_load(const question& asked, const forecast& answer) {
     const double length = answer.setup.duration;
     std::string text = fmt::format(
-        "Simulated, with no NIC: {} of {} in {} flow(s), which is the work of {:.2f} threads.\n",
-        format_time(length), format_rate(answer.rate), asked.load.flows(), answer.load);
+        "Simulated, with no NIC: {} of {} in {} flow(s), which is work for {:.2f} of {} threads.\n",
+        format_time(length), format_rate(answer.rate), asked.load.flows(), answer.load,
+        asked.asked.aim.threads);
     if (const auto& synth = asked.load.synth();
         synth && synth->heavy.flows > 0 && 4.0 * synth->heavy.dwell.count() > length) {
         text += "Few heavy flows come and go in that time, so try other values of --seed too.\n";

@@ -61,7 +61,7 @@ def clear_pairs(model: Point, runs: Mapping[str, Point], agreed: bool) -> Value:
     def count() -> Figure | None:
         if not all(point.samples for point in (model, *runs.values())):
             return None
-        usual = {name: {metric: median(run, metric) for metric in ("cpu", "typical", "loss_percent")}
+        usual = {name: {key: median(run, key) for key in ("cpu", "typical", "loss_percent")}
                  for name, run in runs.items()}
         rank = {name: median(model, f"{name}: rank") for name in runs}
         return summary([sum((rank[better] < rank[worse]) == agreed
