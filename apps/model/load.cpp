@@ -84,7 +84,7 @@ private:
 }  // namespace
 
 load::flow load::flow_in(std::span<const std::byte> frame, flow_scope key) noexcept {
-    return {tutti::flow::rss_hash(frame), tutti::flow::tuple_of(frame, key).hash()};
+    return {tutti::flow::rss_tuple(frame).one_way_hash(), tutti::flow::tuple_of(frame, key).hash()};
 }
 
 load::load(const synth_options& synth, flow_scope key)
