@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include <unicode/ucnv.h>
@@ -49,7 +50,7 @@ std::string contents_of(const std::string& path) {
 }
 
 /// ICU reads the encoding from the byte-order mark, if there is one.
-std::string as_utf8(std::string_view bytes) {
+std::string as_utf8(std::span<const char> bytes) {
     const auto size = static_cast<std::int32_t>(bytes.size());
     UErrorCode status = U_ZERO_ERROR;
     const char* marked = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
