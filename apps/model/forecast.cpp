@@ -143,12 +143,7 @@ bool forecast::target_met() const {
 }
 
 forecast predict(const question& asked, scenario setup, double rate) {
-    setup.offered = asked.load.offered_to(setup, rate);
-    // As a generator does, the described traffic knows its own peak.
-    if (setup.offered.form == model::traffic::shape::poisson ||
-        setup.offered.form == model::traffic::shape::constant) {
-        setup.aim.link_rate = rate * asked.load.busiest_share(setup.aim.queues);
-    }
+    asked.load.offer(setup, rate);
     scenario timed = asked.asked;  // So that every mode is offered the same packets.
     timed.aim.target = setup.aim.target;
     timed.offered.form = setup.offered.form;

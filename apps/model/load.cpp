@@ -2,19 +2,23 @@
 #include "apps/model/load.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
+#include <memory>
 #include <numeric>
 
 #include <tutti/error.hpp>
 
 #include "apps/common/units.hpp"
+#include "drivers/replay/feed.hpp"
 #include "drivers/replay/synth_frames.hpp"
 #include "drivers/replay/synth_heavy.hpp"
+#include "lib/base/symmetric_rss.hpp"
 #include "lib/capture/ethernet.hpp"
 #include "lib/capture/reader.hpp"
 #include "lib/capture/timeline.hpp"
-#include "lib/flow/key.hpp"
+#include "lib/flow/homes.hpp"
 
 namespace tutti::app {
 namespace {
@@ -81,14 +85,24 @@ private:
     std::uint64_t given_ = 0;
 };
 
-}  // namespace
-
-load::flow load::flow_in(std::span<const std::byte> frame, flow_scope key) noexcept {
-    return {tutti::flow::rss_tuple(frame).one_way_hash(), tutti::flow::tuple_of(frame, key).hash()};
+load::flow flow_in(std::span<const std::byte> frame, flow_scope key) noexcept {
+    const flow::tuple outside = flow::rss_tuple(frame);
+    const flow::tuple inside = flow::tuple_of(frame, key);
+    return {{outside.one_way_hash(), outside.fold()}, {inside.hash(), inside.fold()}};
 }
 
+/// A queue, as a team that chooses its shards' homes sees it.
+struct nic_queue {
+    [[nodiscard]] const fold_set& folds() const noexcept { return own; }
+
+    fold_set own;
+};
+
+}  // namespace
+
 load::load(const synth_options& synth, flow_scope key)
-    : synth_{synth},
+    : key_{key},
+      synth_{synth},
       arrivals_{.form = synth.pattern == arrivals::poisson    ? shape::poisson
                         : synth.pattern == arrivals::constant ? shape::constant
                                                               : shape::burst},
@@ -100,7 +114,7 @@ load::load(const synth_options& synth, flow_scope key)
     }
 }
 
-load::load(const std::string& path, flow_scope key) {
+load::load(const std::string& path, flow_scope key) : key_{key} {
     capture::reader file{path};
     capture::timeline clock;
     std::vector<double> gaps;
@@ -118,34 +132,57 @@ load::load(const std::string& path, flow_scope key) {
     arrivals_ = recorded_arrivals(std::move(gaps), path);
 }
 
-/// As tutti-fwd's replays do, it deals generated flows out evenly, and hashes all others.
-std::uint16_t load::queue_of(std::uint32_t number, unsigned queues) const noexcept {
-    if (synth_) {
-        return synth_->tunnel == synth_tunnel::none ? number % queues : 0;
+/// As in tutti-fwd's replays, generated flows are dealt out evenly and all others are hashed. A
+/// team that goes by flow has the hash made symmetric, so that its shards can have homes.
+std::vector<model::packet_label> load::labels_in(const model::scenario& setup) const {
+    const unsigned count = setup.aim.queues;
+    const bool symmetric = goes_by_flow(setup.share) && key_ != flow_scope::hosts;
+    std::vector<model::packet_label> labels;
+    std::vector<nic_queue> queues(count);
+    for (const flow& each : flows_) {
+        const std::uint32_t number = labels.size();
+        const std::uint32_t hash =
+            symmetric ? symmetric_rss::hash(each.by_nic.fold()) : each.by_nic.hash();
+        const std::uint16_t queue = !synth_ ? replay::queue_for(hash, count)
+                                    : synth_->tunnel == synth_tunnel::none ? number % count
+                                                                           : 0;
+        labels.push_back({number, queue});
+        queues[queue].own[each.by_nic.fold()] = synth_.has_value();
     }
-    return std::uint64_t{flows_[number].nic_hash} * queues >> 32U;
+    for (unsigned queue = 0; queue < count && symmetric && !synth_; ++queue) {
+        queues[queue].own = symmetric_rss::folds_where(
+            [&](std::uint32_t hash) { return replay::queue_for(hash, count) == queue; });
+    }
+    const tutti::flow::homes homes{queues, std::gcd(setup.shard_count(), setup.aim.threads)};
+    for (model::packet_label& label : labels) {
+        label.shard = homes.hash(flows_[label.flow].by_key) % setup.shard_count();
+    }
+    return labels;
 }
 
-model::traffic load::offered_to(const model::scenario& setup, double rate) const {
-    model::traffic offered = arrivals_;
-    offered.phases = {{0, rate}};
-    offered.label_of = [this, queues = setup.aim.queues, shards = setup.shard_count(),
-                        turns = places(synth_, round_.size())](double time) mutable {
-        const std::uint32_t number = round_[turns.next(time)];
-        return model::packet_label{number, queue_of(number, queues),
-                                   static_cast<std::uint16_t>(flows_[number].key_hash % shards)};
-    };
-    return offered;
-}
-
-double load::busiest_share(unsigned queues) const {
-    std::vector<double> shares(queues);
+/// The share of the packets that one queue may get for a while.
+double load::busiest_share(std::span<const model::packet_label> labels) const {
+    std::array<double, model::scenario::max_threads> shares{};
     for (const std::uint32_t number : round_) {
-        shares[queue_of(number, queues)] += 1.0 / round_.size();
+        shares[labels[number].queue] += 1.0 / round_.size();
     }
-    // Every heavy flow may be on one queue at once.
+    // Every heavy flow may be on that queue at once.
     const double heavy = synth_ && synth_->heavy.flows > 0 ? synth_->heavy.share : 0;
     return std::lerp(std::ranges::max(shares), 1.0, heavy);
+}
+
+void load::offer(model::scenario& setup, double rate) const {
+    const auto labels = std::make_shared<const std::vector<model::packet_label>>(labels_in(setup));
+    setup.offered = arrivals_;
+    setup.offered.phases = {{0, rate}};
+    setup.offered.label_of = [this, labels,
+                              turns = places(synth_, round_.size())](double time) mutable {
+        return (*labels)[round_[turns.next(time)]];
+    };
+    // As a generator does, steady traffic tells the ring guard its own peak.
+    if (arrivals_.form == shape::poisson || arrivals_.form == shape::constant) {
+        setup.aim.link_rate = rate * busiest_share(*labels);
+    }
 }
 
 }  // namespace tutti::app

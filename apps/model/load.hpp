@@ -3,8 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,29 +23,37 @@ public:
     /// The timing and the flows of a capture's first million packets. Throws config_error.
     load(const std::string& path, flow_scope key);
 
-    /// The traffic at that mean rate, for the queues and the shards of `setup`.
-    [[nodiscard]] model::traffic offered_to(const model::scenario& setup, double rate) const;
-
-    /// The share of the packets that the busiest of that many queues may get for a while.
-    [[nodiscard]] double busiest_share(unsigned queues) const;
+    /// Puts the traffic, at that mean rate, into `setup`. It is spread over the queues and the
+    /// shards that `setup` has, and refers to this object.
+    void offer(model::scenario& setup, double rate) const;
 
     /// A capture's own.
     [[nodiscard]] double mean_rate() const { return arrivals_.phases.front().rate; }
     [[nodiscard]] std::size_t flows() const noexcept { return flows_.size(); }
     [[nodiscard]] const std::optional<synth_options>& synth() const noexcept { return synth_; }
 
-private:
-    /// The packets that have the same two hashes.
-    struct flow {
-        std::uint32_t nic_hash = 0;
-        std::uint32_t key_hash = 0;
+    /// What the NIC, or a team, makes of a flow's headers. See lib/flow/homes.hpp.
+    struct digest {
+        [[nodiscard]] std::uint32_t hash() const noexcept { return strong; }
+        [[nodiscard]] std::uint16_t fold() const noexcept { return folded; }
+        friend auto operator<=>(const digest&, const digest&) = default;
 
-        friend auto operator<=>(const flow&, const flow&) = default;
+        std::uint32_t strong = 0;
+        std::uint16_t folded = 0;
     };
 
-    static flow flow_in(std::span<const std::byte> frame, flow_scope key) noexcept;
-    [[nodiscard]] std::uint16_t queue_of(std::uint32_t number, unsigned queues) const noexcept;
+    struct flow {
+        friend auto operator<=>(const flow&, const flow&) = default;
 
+        digest by_nic;
+        digest by_key;
+    };
+
+private:
+    [[nodiscard]] std::vector<model::packet_label> labels_in(const model::scenario& setup) const;
+    [[nodiscard]] double busiest_share(std::span<const model::packet_label> labels) const;
+
+    const flow_scope key_;
     std::optional<synth_options> synth_;
     model::traffic arrivals_;
     std::vector<flow> flows_;

@@ -26,10 +26,10 @@ public:
 
     /// Every group must have as many queues, threads and shards as the next, so their number
     /// divides `most_groups`. The first port to claim a fold decides its group.
-    homes(std::span<const rx_queue> sources, unsigned most_groups) {
+    homes(const auto& sources, unsigned most_groups) {
         fold_set unclaimed = fold_set{}.set();
         std::vector<fold_set> claims;
-        for (const rx_queue& source : sources) {
+        for (const auto& source : sources) {
             if (const fold_set claim = source.folds() & unclaimed; claim.any()) {
                 claims.push_back(claim);
                 unclaimed &= ~claim;
@@ -46,7 +46,8 @@ public:
     [[nodiscard]] unsigned groups() const noexcept { return groups_; }
 
     /// Modulo groups(), it is the flow's group.
-    [[nodiscard]] std::uint32_t hash(const tuple& key) const noexcept {
+    template <class Key = tuple>
+    [[nodiscard]] std::uint32_t hash(const Key& key) const noexcept {
         const std::uint32_t strong = key.hash();
         return groups_ == 1 ? strong
                             : (strong * hashes_in_group_ >> 32U) * groups_ + group_of_[key.fold()];
