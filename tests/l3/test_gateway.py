@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The ESP gateway example on three lcores, between ports that are capture files."""
+"""The ESP gateway example between ports that are capture files, and on live links."""
 import collections
 import random
 import re
@@ -158,6 +158,24 @@ def test_sequence_numbers_end_rather_than_wrap(tmp_path):
                   used=(2**32 - 31, 0))
     assert [opened(each)[0] for each in got.outside] == list(range(2**32 - 30, 2**32))
     assert got.dropped == {"with no sequence number left": 10} and len(got.inside) == 1
+
+
+def test_two_gateways_carry_pings_between_two_hosts(network, tmp_path):
+    require("ping")
+    middle, hosts = network.namespace(), [network.namespace(), network.namespace()]
+    network.link(middle, "out0", middle, "out1", mtu=1557)
+    lines = [f"{FAR} {OUT_SPI:#x} {OUT_KEY.hex()} 0", f"{NEAR} {IN_SPI:#x} {IN_KEY.hex()} 0"]
+    for own, host in enumerate(hosts):
+        network.link(host, "eth0", middle, f"in{own}")
+        host.run("ip", "addr", "add", f"10.0.0.{1 + own}/24", "dev", "eth0")
+        host.run("ip", "neigh", "add", f"10.0.0.{2 - own}", "dev", "eth0", "lladdr",
+                 "ff:ff:ff:ff:ff:ff")
+        (tmp_path / f"keys{own}").write_text(f"{lines[own]}\n{lines[1 - own]}\n")
+        middle.start(*command("esp-gateway", 2, "--", f"af_packet:in{own}", f"af_packet:out{own}",
+                              1, tmp_path / f"keys{own}"))
+    wait_until(lambda: not hosts[0].run("ping", "-c1", "-W0.2", "10.0.0.2", check=False).returncode,
+               "the tunnel to come up")
+    hosts[0].run("ping", "-c20", "-i0.02", "-w20", "-s1472", "10.0.0.2")
 
 
 @pytest.mark.parametrize("line", [
