@@ -89,8 +89,11 @@ public:
 private:
     static constexpr unsigned none = ~0U;
     static constexpr std::uint32_t depth = 1024;
-    static constexpr double lines_in_turn = 3;      // The shard's head, its tail and its slots.
-    static constexpr double lines_in_packet = 0.4;  // A burst's mbufs are fetched side by side.
+
+    // These two are fitted to tutti-fwd's runs on near and far cores. They are less than the lines
+    // that move, because a core fetches several at once.
+    static constexpr double lines_in_turn = 1.5;
+    static constexpr double lines_in_packet = 0.15;
 
     struct shard {
         std::deque<simulated_packet> packets;

@@ -61,6 +61,7 @@ json machine_of(const question& asked) {
     return {{"timed_here", asked.timed_here},
             {"wakeups", wakeups},
             {"timer_saving_us", host.timer_saving / us},
+            {"rouse_cost_us", host.rouse_cost / us},
             {"packet_cost_ns", host.packet_cost},
             {"line_transfer_ns", host.line_transfer},
             {"poll_cost_ns", host.poll_cost},

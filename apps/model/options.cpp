@@ -42,6 +42,7 @@ constexpr option machine_options[] = {
     {"Machine", "--wake-cost", "T", "", "The CPU time of one wake-up"},
     {"Machine", "--lateness", "T", "", "How late a sleep ends, on average"},
     {"Machine", "--timer-saving", "T", "", "The part of a wake-up that a timer set ahead saves"},
+    {"Machine", "--rouse-cost", "T", "", "The time that one thread spends on waking another"},
     {"Machine", "--packet-cost", "T", "", "The time to receive and send one packet"},
     {"Machine", "--poll-cost", "T", "", "The time of one call to receive"},
     {"Machine", "--line-transfer", "T", "", "The time to move a cache line between two cores"},

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "apps/model/probe.hpp"
 
+#include <semaphore.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -89,11 +91,11 @@ public:
         return seen;
     }
 
-    /// The time that a team of one spends on each packet of one flow, from a queue that stays full.
-    double time_team(team_options options) {
+    /// The time that a team of one spends on each packet, from a ring of that size that stays full.
+    double time_team(team_options options, std::uint32_t slots) {
         constexpr std::uint64_t count = 8192;
         device source =
-            open_synth({.flows = 1}, {.pool = pool_.get(), .saturate = true, .count = count});
+            open_synth({}, {.pool = pool_.get(), .slots = slots, .saturate = true, .count = count});
         source.start();
         options.sources = {&source.rx_queues().front()};
         options.destinations = {destination{}};
@@ -134,17 +136,19 @@ void measure_packets(test_bed& bed, model::machine& host) {
     host.packet_cost = median(packets);
 }
 
-/// What order and shards add to a plain team. Bursts of one packet show the cost of each burst.
+/// What order and shards add to a plain team. A tiny ring shows what they add to each burst.
 void measure_modes(test_bed& bed, model::machine& host) {
-    const auto added = [&](const team_options& with, const team_options& without) {
+    constexpr std::uint32_t tiny = 2;
+    const auto added = [&](const team_options& options, std::uint32_t slots) {
         std::vector<double> times(rounds);
-        std::ranges::generate(times, [&] { return bed.time_team(with) - bed.time_team(without); });
+        std::ranges::generate(
+            times, [&] { return bed.time_team(options, slots) - bed.time_team({}, slots); });
         return std::max(0.0, median(times));
     };
     const team_options by_flow{.by_flow = shard_options{}};
-    host.ticket_cost = added({.burst = 1, .ordered = true}, {.burst = 1});
-    host.flow_cost = added(by_flow, {});
-    host.shard_cost = added({.burst = 1, .by_flow = shard_options{}}, by_flow);
+    host.ticket_cost = tiny * added({.ordered = true}, tiny);
+    host.flow_cost = added(by_flow, 1024);
+    host.shard_cost = std::max(0.0, added(by_flow, tiny) - host.flow_cost);
 }
 
 std::vector<double> sleeps_for(const std::vector<double>& beats) {
@@ -237,10 +241,37 @@ double measure_line_transfer() {
     return median(times) < slowest ? median(times) : 0;
 }
 
+/// The time that a thread spends on waking another, which sleeps on another core if there is one.
+double measure_rouse_cost() {
+    constexpr int calls = 64;
+    const placement places = plan_placement({.threads = 2, .pin = true});
+    sem_t called;
+    sem_init(&called, 0, 0);
+    std::vector<double> times(calls);
+    const std::jthread sleeper{[&] {
+        place_thread(places, 1);
+        for (int call = 0; call < calls; ++call) {
+            sem_wait(&called);
+        }
+    }};
+    std::jthread{[&] {
+        place_thread(places, 0);
+        std::ranges::generate(times, [&] {
+            for (const std::int64_t asleep = now_ns() + 100'000; now_ns() < asleep;) {
+            }
+            const std::int64_t began = now_ns();
+            sem_post(&called);
+            return now_ns() - began;
+        });
+    }}.join();
+    return median(times);
+}
+
 }  // namespace
 
 model::machine measure_machine(const std::vector<double>& beats) {
-    model::machine host{.line_transfer = measure_line_transfer()};
+    model::machine host{.line_transfer = measure_line_transfer(),
+                        .rouse_cost = measure_rouse_cost()};
     test_bed bed;
     host.timer_saving = measure_timer_saving(bed);
     measure_packets(bed, host);

@@ -17,9 +17,9 @@ inline model::machine assumed_machine() {
     return {.poll_cost = 300,
             .packet_cost = 50,
             .line_transfer = 50,
-            .ticket_cost = 50,
-            .flow_cost = 20,
-            .shard_cost = 50};
+            .ticket_cost = 20,
+            .flow_cost = 10,
+            .shard_cost = 60};
 }
 
 }  // namespace tutti::app

@@ -179,6 +179,7 @@ void read_costs(const command_line& given, model::machine& host) {
     host.poll_cost =
         given.has("--poll-cost") ? positive_time(given, "--poll-cost") : host.poll_cost;
     host.packet_cost = time_or("--packet-cost", host.packet_cost);
+    host.rouse_cost = time_or("--rouse-cost", host.rouse_cost);
     host.line_transfer = time_or("--line-transfer", host.line_transfer);
     host.timer_saving = time_or("--timer-saving", given.has("--wake-cost") ? 0 : host.timer_saving);
     host.preemption = time("--preempt-for");
@@ -205,8 +206,8 @@ question::question(const command_line& given)
       rates{read_rates(given, load)},
       targets{read_targets(given)},
       timed_here{!given.has("--wake-cost") || !given.has("--lateness")},
-      given_costs{repeat(given, {"--wake-cost", "--lateness", "--timer-saving", "--packet-cost",
-                                 "--poll-cost", "--line-transfer"})},
+      given_costs{repeat(given, {"--wake-cost", "--lateness", "--timer-saving", "--rouse-cost",
+                                 "--packet-cost", "--poll-cost", "--line-transfer"})},
       traffic_options{(load.synth() ? " --synth " + given.text("--synth") : "") +
                       repeat(given, {"--replay", "--rate", "--flows", "--zipf", "--heavy",
                                      "--heavy-share", "--dwell", "--tunnel", "--seed", "--work"})},
