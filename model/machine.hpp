@@ -25,6 +25,7 @@ struct machine {
     double packet_cost = 0;     ///< Of receiving and sending one packet, beside the work on it.
     double line_transfer = 0;   ///< Of moving a cache line between cores: 50 near, 240 far.
     double rouse_cost = 2'000;  ///< Of waking another thread.
+    double rouse_delay = 0;     ///< How much later that thread runs than after a timer.
     double ticket_cost = 0;     ///< Of putting one claim back in order.
     double flow_cost = 0;       ///< Of hashing one packet and passing it through a shard.
     double shard_cost = 0;      ///< Of taking one burst from a shard.

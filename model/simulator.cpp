@@ -72,8 +72,9 @@ public:
         thread& theirs = threads_[index];
         if (theirs.state == thread::doing::sleeping || theirs.state == thread::doing::blocked) {
             theirs.deadline = roused;
-            leave_sleep(theirs);
             acting.owed += setup_.host.rouse_cost;
+            leave_sleep(theirs);
+            theirs.due += setup_.host.rouse_delay;
         } else {
             theirs.called = theirs.state != thread::doing::waking;
         }
@@ -103,8 +104,8 @@ public:
         return result;
     }
 
-    /// As poller::waited(), for each burst from a pinned shard.
-    std::function<void(double wait, std::size_t packets)> waited = [](double, std::size_t) {};
+    /// Set it if the team has pinned shards.
+    crew<simulated_sync>* pinned_team = nullptr;
 
 private:
     [[nodiscard]] static unsigned actor() noexcept { return std::countr_zero(acting.bit); }
@@ -140,11 +141,15 @@ private:
         }
     }
 
+    /// As poller::wake_thread(), it leaves a thread that keeps a beat of its own asleep.
     void hand_over(std::uint64_t to_threads) noexcept {
         for (; to_threads != 0; to_threads &= to_threads - 1) {
             const unsigned index = std::countr_zero(to_threads);
             threads_[index].handed_at = now_;
-            wake(index);
+            if (pinned_team == nullptr || !pinned_team->plans.all_poll() ||
+                !pinned_team->leases.runs(index, now())) {
+                wake(index);
+            }
         }
     }
 
@@ -153,7 +158,10 @@ private:
         const std::optional burst = intake_.take(actor());
         if (burst) {
             const double handed_at = std::exchange(self.handed_at, never);
-            waited(std::max(0.0, now_ - handed_at), burst->brought.packets);
+            if (pinned_team != nullptr) {
+                onward_.charge(pinned_team->plans, std::max(0.0, now_ - handed_at),
+                               burst->brought.packets);
+            }
             self.state = thread::doing::working;
             self.idle_rounds = 0;
             spend(self, burst->time);
@@ -296,6 +304,7 @@ private:
     simulated_tally tally_;
     simulated_intake intake_;
     std::vector<thread> threads_;
+    onward_wait onward_;
 
     double cpu_ = 0;
     double wakeups_ = 0;
@@ -345,12 +354,7 @@ outcome run_schedule(const scenario& setup) {
             policies.emplace_back(team, index, host.now());
         }
     }
-    onward_wait onward;
-    if (setup.share == sharing::pinned) {
-        host.waited = [&](double wait, std::size_t packets) {
-            onward.charge(teams.front().plans, wait, packets);
-        };
-    }
+    host.pinned_team = setup.share == sharing::pinned ? &teams.front() : nullptr;
     if (setup.retarget_at != never) {
         host.run(policies, setup.retarget_at);
         for (auto& team : teams) {

@@ -180,6 +180,7 @@ void read_costs(const command_line& given, model::machine& host) {
         given.has("--poll-cost") ? positive_time(given, "--poll-cost") : host.poll_cost;
     host.packet_cost = time_or("--packet-cost", host.packet_cost);
     host.rouse_cost = time_or("--rouse-cost", host.rouse_cost);
+    host.rouse_delay = host.rouse_cost;  // The sleeper starts to wake when the call is over.
     host.line_transfer = time_or("--line-transfer", host.line_transfer);
     host.timer_saving = time_or("--timer-saving", given.has("--wake-cost") ? 0 : host.timer_saving);
     host.preemption = time("--preempt-for");
