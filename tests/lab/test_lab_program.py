@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import BUILD, ROOT
+from conftest import BUILD
 from netns import require, write_pcap
 
 pytest.importorskip("matplotlib")
@@ -112,10 +112,10 @@ def test_the_sheets_have_the_figures_and_the_samples(everything):
         value for point in result["points"] for value in point["samples"][0].values()]
 
 
-def test_the_manual_names_every_experiment(everything):
-    manual = (ROOT / "docs/lab.md").read_text()
+def test_the_help_names_every_experiment(everything):
+    listed = lab("--help").stdout
     assert len(everything[1]) >= 16
-    assert [name for name in everything[1] if f"| `{name}` |" not in manual] == []
+    assert [name for name in everything[1] if f"\n  {name} " not in listed] == []
 
 
 def test_the_page_needs_no_other_file(everything):
