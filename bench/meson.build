@@ -25,7 +25,8 @@ endforeach
 benchmark('gateway', executable('bench-gateway', 'gateway.cpp',
                                 dependencies: [gbench, tutti_private, quiet_eal, libcrypto]))
 
-benchmark('worker', executable('bench-worker', 'worker.cpp', dependencies: [tutti_dep, quiet_eal]))
+benchmark('worker', executable('bench-worker', 'worker.cpp', '../drivers/replay/synth_frames.cpp',
+                               dependencies: [tutti_dep, quiet_eal]))
 
 benchmark('flows', executable('bench-flows', 'flows/dpdk_peers.cpp', 'flows/main.cpp',
                               dependencies: [gbench, tutti_private, quiet_eal]), timeout: 300)

@@ -12,7 +12,10 @@ rx_archive = static_library('rx', rx_sources, include_directories: includes,
                             dependencies: [dpdk, threads, rx_packages], pic: true)
 poll_archive = static_library('poll', poll_sources, include_directories: includes,
                               dependencies: poll_packages, pic: true)
+# Between bursts, the worker copies small structs that were just stored field by field. A vector
+# load of those would stall the CPU.
 top_archive = static_library('top', top_sources, include_directories: includes,
+                             cpp_args: ['-fno-plt', '-fno-tree-slp-vectorize'],
                              dependencies: [dpdk, threads], pic: true)
 
 rx_private = declare_dependency(link_with: rx_archive, include_directories: includes,
@@ -30,7 +33,8 @@ installed = {
   'version': meson.project_version(),
   'soversion': abi,
   'link_language': 'cpp',
-  'link_args': '-Wl,--version-script=' + exports,
+  # A library calls its own functions directly, so the C calls cost next to nothing over C++'s.
+  'link_args': ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],
   'link_depends': exports,
   'install': true,
 }

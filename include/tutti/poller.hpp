@@ -87,6 +87,10 @@ struct turn {
     std::uint32_t most = 0;  ///< The largest claim that leaves other threads their share.
     bool helps = false;      ///< The queue is another thread's.
 
+    /// A poll that comes back full may be made again at once, for as long as such polls have
+    /// brought fewer packets than this. See pacer::pace_streak().
+    std::uint32_t streak = 0;
+
     explicit operator bool() const noexcept { return most > 0; }
 };
 
@@ -170,6 +174,10 @@ public:
 
     /// With the most that it could have brought. That helps where the queue shows no backlog.
     void pace(std::size_t received, std::size_t room) noexcept;
+
+    /// Reports the full polls of a turn's streak, before pace() reports the poll that ended it.
+    /// This spares the cheapest packets two calls for each burst.
+    void pace_streak(std::uint32_t polls, std::uint32_t each) noexcept;
 
     /// No sleep lasts past `time`, until another is set. It is for the loop's own timers.
     void wake_by(std::chrono::steady_clock::time_point time) noexcept;

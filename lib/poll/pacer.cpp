@@ -203,7 +203,7 @@ turn pacer::choose() noexcept {
         }
         self.held = step.queue;
     }
-    return {step.queue, step.most, step.helps};
+    return {step.queue, step.most, step.helps, self.exclusive ? 0 : step.streak};
 }
 
 void pacer::pace(std::size_t received) noexcept {
@@ -221,6 +221,16 @@ void pacer::pace(std::size_t received, std::size_t room) noexcept {
     const model::poll_result brought{static_cast<std::uint32_t>(received),
                                      static_cast<std::uint32_t>(room)};
     self.with_policy([&](auto& policy) { policy.polled(self, brought); });
+}
+
+void pacer::pace_streak(std::uint32_t polls, std::uint32_t each) noexcept {
+    state& self = *state_;
+    if (auto* usual = std::get_if<0>(&self.policy); usual != nullptr && polls > 0) {
+        self.stalls.progressed();
+        self.idle_rounds = 0;
+        self.counts.own.add(std::uint64_t{polls} * each);
+        usual->repeated(polls, each);
+    }
 }
 
 void pacer::wake_by(std::chrono::steady_clock::time_point time) noexcept {

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <tutti/sequencer.hpp>
@@ -50,7 +51,8 @@ class receiver {
 public:
     receiver(intake& from, unsigned thread);
 
-    /// Makes that poll, and reports it to the pacer. Returns how many positions it won.
+    /// Makes that poll, and reports it to the pacer unless it begins a streak. Returns how many
+    /// positions it won.
     std::uint32_t claim(turn chosen, pacer& pace, std::span<rte_mbuf*> room) noexcept {
         // A claim that is dealt out to shards may hold a whole turn's worth for each.
         const std::uint32_t asked =
@@ -58,8 +60,28 @@ public:
                                              std::uint64_t{chosen.most} * from_.shards->size())
                    : std::min<std::size_t>(room.size(), chosen.most);
         const std::uint32_t won = claim_from(chosen.queue, room.data(), asked);
-        pace.pace(won, asked);
+        streak_ = {chosen.streak, asked};
+        report(won, pace);
         return won;
+    }
+
+    /// Only claims straight from a source may have a streak. Until it ends, the pacer must not be
+    /// asked to choose.
+    [[nodiscard]] bool in_streak() const noexcept { return streak_.polls > 0; }
+
+    /// The streak's next poll, which stands in for both claim() and take().
+    [[nodiscard]] batch repeat(pacer& pace, rte_mbuf** room) noexcept {
+        const batch got = from_.sources[last_.source].receive({room, streak_.each});
+        report(got.ticket.span, pace);
+        return got;
+    }
+
+    void end_streak(pacer& pace) noexcept {
+        if (in_streak()) {
+            streak_.polls -= 1;
+            streak_.packets_left = 0;
+            report(streak_.each, pace);
+        }
     }
 
     /// Whether there is a burst for this thread, which is then last(). By flow it may be a tick,
@@ -116,6 +138,24 @@ private:
         flow::holder out;
     };
 
+    struct streak {
+        std::uint32_t packets_left = 0;
+        std::uint32_t each = 0;
+        std::uint32_t polls = 0;  // That the pacer has yet to hear of.
+    };
+
+    void report(std::uint32_t won, pacer& pace) noexcept {
+        if (won == streak_.each && won < streak_.packets_left) {
+            streak_.packets_left -= won;
+            streak_.polls += 1;
+            return;
+        }
+        if (in_streak()) {
+            pace.pace_streak(std::exchange(streak_.polls, 0), streak_.each);
+        }
+        pace.pace(won, streak_.each);
+    }
+
     /// These copy field by field. A wide load of fields that were just stored stalls the CPU.
     std::uint32_t claim_from(unsigned source, rte_mbuf** first, std::uint32_t most) noexcept {
         last_.source = source;
@@ -135,6 +175,7 @@ private:
 
     intake& from_;
     const std::unique_ptr<shard_side> flows_;
+    streak streak_;
     batch rest_;  // Claimed, and not yet taken.
     burst last_;
     flow::filer::outcome filed_;

@@ -50,7 +50,7 @@ sender::route sender::add_queues(const destination& to, const team_options& opti
     if (options.ordered || balanced) {
         const std::size_t most = balanced ? options.threads : options.sources.size();
         for (std::size_t index = 0; index < std::min(to.queues.size(), most); ++index) {
-            add(index, false);
+            add(index, to.exclusive && options.threads == 1);
         }
     } else {
         add(turn % to.queues.size(), to.exclusive && to.queues.size() >= options.threads);

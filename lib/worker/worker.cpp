@@ -42,6 +42,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     }
 
     ~state() {
+        in.end_streak(pace);
         self->out.drop(std::exchange(uncut.packets, {}));
         for (complete(); shards == nullptr && in.take(room()); complete()) {
             open();  // The program has left in the middle of a drain.
@@ -51,7 +52,21 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
         self->out.flush_patiently();
     }
 
-    burst receive() noexcept {
+    /// The whole path of a burst while a thread's own queue stays full.
+    [[gnu::always_inline]] burst receive_in_streak() noexcept {
+        const batch got = in.repeat(pace, packets.data());
+        claimed = got.ticket.span;
+        if (got.packets.empty()) [[unlikely]] {
+            in.end_streak(pace);  // The driver may have dropped a whole claim.
+            return receive();
+        }
+        self->received.add(got.packets.size());
+        return {{got.packets.data(), got.packets.size()},
+                {got.ticket.first, got.ticket.span},
+                in.last().source};
+    }
+
+    [[gnu::noinline]] burst receive() noexcept {
         for (complete();;) {
             if (in.take(room())) {
                 if (open()) {
@@ -82,7 +97,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
 
     /// With `admit` there is one source, which stands for them all. A burst from a shard may then
     /// mix their packets, and is cut wherever the source changes.
-    burst receive_admitted() noexcept {
+    [[gnu::noinline]] burst receive_admitted() noexcept {
         if (uncut.packets.empty()) {
             uncut = receive();
         }
@@ -102,9 +117,10 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
                 return shared.poller.stop();  // The others have nothing to wait for either.
             }
         }
-        const turn chosen = pace.choose();
-        const std::uint32_t most = options.fair_shares ? chosen.most : max_burst;
-        claimed = chosen ? in.claim({chosen.queue, most}, pace, room()) : 0;
+        turn chosen = pace.choose();
+        chosen.most = options.fair_shares || !chosen ? chosen.most : max_burst;
+        chosen.streak = may_streak ? chosen.streak : 0;
+        claimed = chosen ? in.claim(chosen, pace, room()) : 0;
         if (chosen.helps) {
             self->helped.add(claimed);
         }
@@ -124,6 +140,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     }
 
     void drain() noexcept {
+        in.end_streak(pace);
         drain_until_ns = drain_until_ns != 0 ? drain_until_ns : after(now_ns(), options.drain);
         const std::size_t whole_bursts = (options.burst + pmd_burst - 1) / pmd_burst * pmd_burst;
         const receiver::draining now = in.drain(drain_until_ns, {packets.data(), whole_bursts});
@@ -240,6 +257,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     const flow::shard_set* const shards = shared.intake.shards.get();
     const bool pinned = shards != nullptr && shards->pinned();
     const admission* const admits = shared.admits.get();
+    const bool may_streak = !held && shards == nullptr && admits == nullptr && !options.tick;
 
     std::uint32_t claimed = 0;  // In the last turn.
     bool ticket_open = false;
@@ -260,7 +278,11 @@ worker::worker(team& mine, unsigned index) : state_{std::make_unique<state>(*min
 worker::~worker() = default;
 
 burst worker::receive() noexcept {
-    return state_->admits == nullptr ? state_->receive() : state_->receive_admitted();
+    state& s = *state_;
+    if (s.in.in_streak() && !s.shared.stopping.load(std::memory_order_relaxed)) {
+        return s.receive_in_streak();
+    }
+    return s.admits == nullptr ? s.receive() : s.receive_admitted();
 }
 
 void worker::send(unsigned destination, std::span<rte_mbuf*> packets) noexcept {
@@ -284,6 +306,7 @@ void worker::drop(std::span<rte_mbuf*> packets) noexcept {
 }
 
 void worker::flush() noexcept {
+    state_->in.end_streak(state_->pace);
     state_->complete();
     state_->flush();
     state_->leave_shards();

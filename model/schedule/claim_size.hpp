@@ -47,6 +47,10 @@ public:
         }
     }
 
+    [[nodiscard]] std::uint64_t until_resize() const noexcept {
+        return resize_at_ - std::min(served_, resize_at_);
+    }
+
     [[nodiscard]] bool wants_timing() const noexcept { return packets_ >= time_at_; }
     [[nodiscard]] const claim_cost& cost() const noexcept { return cost_; }
 

@@ -26,6 +26,16 @@ public:
         return packets > 0 && packets >= std::min(room, tuning::usual_burst);
     }
 
+    void add_full(std::uint32_t polls, std::uint32_t each) noexcept {
+        packets_ += polls * each;
+        claims_ += polls;
+        seen.batch_squares += std::uint64_t{polls} * each * each;
+    }
+
+    [[nodiscard]] std::uint32_t until_check() const noexcept {
+        return check_at_ - std::min(packets_, check_at_);
+    }
+
     [[nodiscard]] bool check_due() const noexcept { return packets_ >= check_at_; }
     [[nodiscard]] bool check_due(std::int64_t now) const noexcept {
         return now - checked_at_ >= tuning::check_period;
@@ -37,6 +47,10 @@ public:
     }
 
     [[nodiscard]] double packet_cost() const noexcept { return packet_cost_; }
+    [[nodiscard]] std::uint32_t little() const noexcept {
+        return static_cast<std::uint32_t>(tuning::little_work / packet_cost_);
+    }
+
     [[nodiscard]] bool is_little(std::uint32_t packets) const noexcept {
         return packets * packet_cost_ < tuning::little_work;
     }

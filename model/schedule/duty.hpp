@@ -66,6 +66,7 @@ public:
 
     /// Those of its own home come first, and then each later home's.
     [[nodiscard]] std::span<own_queue> queues() noexcept { return queues_; }
+    [[nodiscard]] std::span<const own_queue> queues() const noexcept { return queues_; }
     [[nodiscard]] bool owns_all() const noexcept { return queues_.size() == crew_.aim.queues; }
     [[nodiscard]] unsigned homes() const noexcept { return tenure_.homes; }
     [[nodiscard]] bool is_on() const noexcept { return on_; }

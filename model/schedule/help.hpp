@@ -38,6 +38,11 @@ public:
     /// The largest claim from a queue that does not ask.
     [[nodiscard]] std::uint32_t most_alone() const noexcept { return most_alone_; }
 
+    /// How many more packets in a row would make that queue ask.
+    [[nodiscard]] std::uint64_t until_ask(const own_queue& own) const noexcept {
+        return run_to_ask_ - std::min(own.run, run_to_ask_);
+    }
+
     /// Brings the board up to date. An ask that the last owner left becomes this one's to withdraw.
     void post(std::span<own_queue> queues, std::int64_t now, const plan& wanted) noexcept {
         helpers_ = wanted.all_poll ? others_ : helpers_;

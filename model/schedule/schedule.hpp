@@ -82,6 +82,17 @@ public:
         }
     }
 
+    /// Full polls that were made on the strength of a step's streak.
+    void repeated(std::uint32_t polls, std::uint32_t each) noexcept {
+        meter_.add_full(polls, each);
+        own_->run += polls * each;
+        drained_ += polls * each;
+        meter_.seen.surged += drained_ > surge_ ? polls * each : 0;
+        if (shares_) {
+            meter_.size.finished(polls * each, false);
+        }
+    }
+
     void woke(policy_host auto& host, std::int64_t deadline) noexcept {
         const std::int64_t now = host.now();
         if (help_.answer()) {
@@ -124,8 +135,22 @@ private:
             helped_ = own == nullptr;
         }
         const auto backlog = [&] { return host.depth(queue).packets; };
-        return {step::kind::poll, own == nullptr, queue,
-                shares_ ? meter_.size.next(backlog) : help_.most_alone()};
+        const std::uint32_t most = shares_ ? meter_.size.next(backlog) : help_.most_alone();
+        return {step::kind::poll, own == nullptr, queue, most, streak()};
+    }
+
+    /// How many packets full polls can bring before this schedule would choose any differently. The
+    /// exception is a thread's other queues, which are made to wait for a little work in each
+    /// round.
+    [[nodiscard]] std::uint32_t streak() const noexcept {
+        if (own_ == nullptr || own_->run == 0) {
+            return 0;  // A helper looks at the ask each time, and most polls are not full.
+        }
+        const std::size_t queues = duty_.queues().size();
+        return std::min<std::uint64_t>(
+            {meter_.until_check(), drained_ <= surge_ ? surge_ - drained_ : UINT32_MAX,
+             shares_ ? meter_.size.until_resize() : help_.until_ask(*own_),
+             queues > 1 ? meter_.little() / queues : UINT32_MAX});
     }
 
     /// A loop that is not ours polls whenever it likes, and each of its polls is a whole round.

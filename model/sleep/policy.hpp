@@ -33,6 +33,7 @@ struct step {
     bool helps = false;  ///< The queue is another thread's.
     unsigned queue = 0;
     std::uint32_t most = whole_burst;  ///< Packets to claim.
+    std::uint32_t streak = 0;          ///< As in tutti::turn.
     std::int64_t until = 0;
     std::int64_t then = 0;  ///< When the sleep after this one is likely to end, or 0.
 

@@ -81,6 +81,37 @@ TEST(schedule, a_queue_is_helped_from_a_full_claim_until_it_is_empty) {
     EXPECT_EQ(empty_round(other, host), queues{1});
 }
 
+/// The packets before each look at the backlog, on a queue that stays full and cannot count.
+std::vector<std::uint64_t> checks_when_full(bool streaks, unsigned& steps) {
+    fake_host host;
+    crew<> all{{.threads = 2, .queues = 2}};
+    schedule<> own{all, 0, host.now()};
+    schedule<> other{all, 1, host.now() + 1000 * ms};
+    std::vector<std::uint64_t> checks;
+    for (std::uint64_t packets = 0; checks.size() < 100; ++steps) {
+        const step next = own.next(host);
+        if (!std::exchange(host.looks, {}).empty()) {
+            checks.push_back(packets);
+        }
+        const std::uint32_t each = std::min(next.most, 32U);
+        const std::uint32_t repeats = streaks && next.streak > 0 ? (next.streak - 1) / each : 0;
+        if (repeats > 0) {
+            own.repeated(repeats, each);
+        }
+        own.polled(host, {each, each});
+        packets += std::uint64_t{repeats + 1} * each;
+        host.clock += std::int64_t{repeats + 1} * each * 10;
+    }
+    return checks;
+}
+
+TEST(schedule, streaks_spare_most_steps_and_put_off_no_check) {
+    unsigned with = 0;
+    unsigned without = 0;
+    EXPECT_EQ(checks_when_full(true, with), checks_when_full(false, without));
+    EXPECT_LT(2 * with, without);
+}
+
 TEST(schedule, a_helper_whose_ask_is_withdrawn_does_not_sleep_on_its_last_packets) {
     fake_host host;
     crew<> all{{.threads = 2}};

@@ -214,6 +214,29 @@ TEST_F(workers, an_ordered_team_shows_its_packets_in_order_and_limits_what_a_bur
     EXPECT_EQ(seen, up_to(1'000));
 }
 
+TEST_F(workers, the_poller_hears_of_every_packet_of_a_streak_however_that_ends) {
+    team all{{.sources = {source(50'001)}, .threads = 1, .burst = 1}};
+    std::uint64_t next = 0;
+    const auto take = [&](worker& self, std::uint64_t until) {
+        for (burst got; next < until && (got = self.receive()); self.consume(got.packets)) {
+            ASSERT_EQ(got.ticket.first, next++);
+        }
+    };
+    const auto heard_of = [&] { return all.poller().status().own; };
+    {
+        worker self{all};
+        take(self, 10'003);
+        self.flush();
+        EXPECT_EQ(heard_of(), 10'003U);
+        take(self, 20'011);
+    }
+    EXPECT_EQ(heard_of(), 20'011U);
+    worker self{all};
+    take(self, UINT64_MAX);
+    EXPECT_EQ(heard_of(), 50'001U);
+    EXPECT_EQ(all.counters().received, 50'001U);
+}
+
 TEST_F(workers, a_worker_keeps_to_its_own_source_until_another_needs_it) {
     team all{{.sources = {source(3'000), source(3'000)},
               .destinations = {left.queue, right.queue},
