@@ -4,8 +4,9 @@ if not gbench.found()
 endif
 
 if is_variable('emulated_nics')
-  benchmark('nic', executable('bench-nic', 'nic/drain.cpp', 'nic/freeze.cpp', 'nic/main.cpp',
-                              dependencies: [emulated_nics, tutti_private, quiet_eal]),
+  benchmark('nic', executable('bench-nic', 'nic/contender.cpp', 'nic/drain.cpp', 'nic/field.cpp',
+                              'nic/freeze.cpp', 'nic/main.cpp',
+                              dependencies: [emulated_nics, tutti_private, quiet_eal, cli11]),
             timeout: 300)
 endif
 

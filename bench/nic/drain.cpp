@@ -12,6 +12,8 @@
 
 #include <tutti/pool.hpp>
 
+#include "bench/nic/field.hpp"
+
 namespace tutti::bench {
 namespace {
 
@@ -22,8 +24,11 @@ constexpr std::uint32_t frames = slots - 256;  // A PMD leaves up to 128 of each
 
 struct alignas(128) tally {
     std::uint64_t packets = 0;
-    std::uint64_t ended = 0;  ///< When the last of them was freed.
+    std::uint64_t ended = 0;  ///< When it was done with a queue's last packet, if it had one.
 };
+
+/// Whether a thread has had a queue's last packet. Relaxed: it publishes nothing.
+alignas(128) std::atomic<bool> emptied{false};
 
 /// What an application does at the least: it reads each frame, and frees it.
 void consume(std::span<rte_mbuf*> packets, std::uint64_t work_ticks) noexcept {
@@ -38,29 +43,35 @@ void consume(std::span<rte_mbuf*> packets, std::uint64_t work_ticks) noexcept {
     rte_pktmbuf_free_bulk(packets.data(), packets.size());
 }
 
+/// A worker's receive() waits for packets, so a round ends at its last one, not at an empty poll.
 template <method How>
 tally drain(contender& port, unsigned thread, std::uint64_t work_ticks) noexcept {
-    // A shared queue can seem empty while another thread is in it.
-    constexpr int most_empty_polls = How == method::worker ? 8 : 200;
-    std::array<rte_mbuf*, burst> room{};
-    tally done;
-    for (int empty = 0; empty < most_empty_polls;) {
-        if (const std::span packets = port.receive<How>(thread, room); !packets.empty()) {
-            consume(packets, work_ticks);
-            done.packets += packets.size();
-            empty = 0;
-        } else {
-            done.ended = empty++ == 0 && done.packets > 0 ? rte_rdtsc() : done.ended;
+    alignas(64) std::array<rte_mbuf*, max_burst> all;
+    const std::span room = std::span{all}.first(port.shared.burst);
+    for (tally done;;) {
+        const std::span packets = port.receive<How>(thread, room);
+        if (packets.empty()) {
+            if (port.own.queues == 1 && emptied.load(std::memory_order_relaxed)) {
+                return done;
+            }
             rte_pause();
+            continue;
+        }
+        const bool is_last = port.is_last(*packets.back());
+        port.shared.forwards ? port.send<How>(thread, packets) : consume(packets, work_ticks);
+        done.packets += packets.size();
+        if (is_last) {
+            done.ended = rte_rdtsc_precise();
+            emptied.store(true, std::memory_order_relaxed);
+            return done;
         }
     }
-    return done;
 }
 
-tally drain(const entry& runner, unsigned thread, std::uint64_t work_ticks) noexcept {
-    constexpr std::array loops{drain<method::pmd>, drain<method::spinlock>, drain<method::ethdev>,
-                               drain<method::native>, drain<method::worker>};
-    return loops[static_cast<std::size_t>(runner.port.how)](runner.port, thread, work_ticks);
+tally drain(contender& port, unsigned thread, std::uint64_t work_ticks) noexcept {
+    constexpr std::array loops{drain<method::pmd>, drain<method::spinlock>, drain<method::queue>,
+                               drain<method::worker>};
+    return loops[static_cast<std::size_t>(port.own.how)](port, thread, work_ticks);
 }
 
 /// The second thread. It spins between rounds, so that it starts with the first.
@@ -71,15 +82,15 @@ public:
               const eal_thread registered;
               place_thread(two_cores(), 1);
               while (!stop.stop_requested()) {
-                  if (const entry* runner = task_) {
-                      done_ = drain(*runner, 1, work_ticks);
+                  if (contender* port = task_) {
+                      done_ = drain(*port, 1, work_ticks);
                       task_ = nullptr;
                   }
                   rte_pause();
               }
           }} {}
 
-    void start(const entry& runner) noexcept { task_ = &runner; }
+    void start(contender& port) noexcept { task_ = &port; }
 
     tally finish() noexcept {
         while (task_ != nullptr) {
@@ -90,43 +101,62 @@ public:
 
 private:
     /// Sequentially consistent: start() pairs with the thread's load, and its store with finish().
-    alignas(128) std::atomic<const entry*> task_{nullptr};
+    alignas(128) std::atomic<contender*> task_{nullptr};
     tally done_;
     std::jthread thread_;
 };
 
-double round(const entry& runner, std::optional<partner>& second, std::uint64_t work_ticks) {
-    const std::uint32_t offered = runner.port.offer(frames);
-    const std::uint64_t began = rte_rdtsc();
-    if (runner.threads == 2) {
-        second->start(runner);
+void require_all(std::uint64_t count, const std::string& verb) {
+    if (count != frames) {
+        throw std::runtime_error{std::to_string(count) + " of " + std::to_string(frames) +
+                                 " frames were " + verb};
     }
-    const tally ours = drain(runner, 0, work_ticks);
-    const tally theirs = runner.threads == 2 ? second->finish() : tally{};
-    if (offered != frames || ours.packets + theirs.packets != frames) {
-        throw std::runtime_error{"of " + std::to_string(frames) + " frames, the NIC took " +
-                                 std::to_string(offered) + " and the threads " +
-                                 std::to_string(ours.packets + theirs.packets)};
+}
+
+double round(contender& port, std::optional<partner>& second, std::uint64_t work_ticks) {
+    require_all(port.offer(frames), "taken by the NIC");
+    emptied.store(false, std::memory_order_relaxed);
+    const std::uint64_t began = rte_rdtsc_precise();
+    if (port.own.threads == 2) {
+        second->start(port);
+    }
+    const tally ours = drain(port, 0, work_ticks);
+    const tally theirs = port.own.threads == 2 ? second->finish() : tally{};
+    require_all(ours.packets + theirs.packets, "received");
+    if (port.shared.forwards) {
+        require_all(port.transmit(), "sent");
     }
     const auto ticks = static_cast<double>(std::max(ours.ended, theirs.ended) - began);
     return frames * 1e-6 * static_cast<double>(rte_get_tsc_hz()) / ticks;
 }
 
-}  // namespace
-
-std::vector<rates> race(std::span<const entry> entries, std::int64_t work_ns) {
+/// The ports' rates in the first heat, then in the second, and so on.
+std::vector<double> run_heats(std::span<contender* const> ports, std::int64_t work_ns) {
     const std::uint64_t work_ticks = work_ns * rte_get_tsc_hz() / 1'000'000'000;
     std::optional<partner> second;
-    if (std::ranges::count(entries, 2, &entry::threads) > 0) {
+    if (std::ranges::any_of(ports, [](contender* port) { return port->own.threads == 2; })) {
         second.emplace(work_ticks);
     }
-    std::vector<rates> all(entries.size());
+    std::vector<double> all;
     for (unsigned heat = 0; heat < heats; ++heat) {
-        for (std::size_t i = 0; i < entries.size(); ++i) {
+        for (contender* port : ports) {
             rates these(warm_up + rounds);
-            std::ranges::generate(these, [&] { return round(entries[i], second, work_ticks); });
-            all[i].push_back(median({these.begin() + warm_up, these.end()}));
+            std::ranges::generate(these, [&] { return round(*port, second, work_ticks); });
+            all.push_back(median({these.begin() + warm_up, these.end()}));
         }
+    }
+    return all;
+}
+
+}  // namespace
+
+std::vector<rates> race(const course& shared, const std::vector<setup>& setups,
+                        std::int64_t work_ns) {
+    const std::vector<double> got = on_fresh_ports(
+        shared, setups, [=](std::span<contender* const> all) { return run_heats(all, work_ns); });
+    std::vector<rates> all(setups.size());
+    for (std::size_t i = 0; i < got.size(); ++i) {
+        all[i % all.size()].push_back(got[i]);
     }
     return all;
 }

@@ -10,16 +10,13 @@
 
 namespace tutti::bench {
 
-struct entry {
-    contender& port;
-    unsigned threads = 1;
-};
-
-/// An entry's rate in each heat, in Mpps.
+/// A contender's rate in each heat, in Mpps.
 using rates = std::vector<double>;
 
-/// Runs the entries in turn, heat after heat, with `work_ns` spent on each packet.
-std::vector<rates> race(std::span<const entry> entries, std::int64_t work_ns);
+/// Starts a port for each setup, and runs them in turn, heat after heat, with `work_ns` spent on
+/// each packet.
+std::vector<rates> race(const course& shared, const std::vector<setup>& setups,
+                        std::int64_t work_ns = 0);
 
 double median(rates all);
 

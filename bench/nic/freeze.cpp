@@ -13,6 +13,7 @@ namespace tutti::bench {
 namespace {
 
 constexpr unsigned freezes = 200;
+constexpr std::uint32_t burst = 32;
 
 enum class state : std::uint8_t { running, signalled, frozen };
 
@@ -34,8 +35,8 @@ std::size_t take(contender& port, bool is_victim) {
     if (is_victim) {
         receiving = true;
     }
-    const std::span got = port.how == method::spinlock ? port.receive<method::spinlock>(0, room)
-                                                       : port.receive<method::native>(0, room);
+    const std::span got = port.own.how == method::spinlock ? port.receive<method::spinlock>(0, room)
+                                                       : port.receive<method::queue>(0, room);
     if (is_victim) {
         receiving = false;
     }

@@ -210,17 +210,26 @@ void nic::finish_newest(std::uint32_t queue) {
 }
 
 std::vector<bytes> nic::transmit() {
-    const std::scoped_lock held{lock_};
-    watch_queues();
     std::vector<bytes> frames;
-    for (tx_state& queue : tx_) {
-        drain(queue, frames);
-    }
-    counts_.sent += frames.size();
+    send_all(&frames);
     return frames;
 }
 
-void nic::drain(tx_state& queue, std::vector<bytes>& frames) {
+std::uint32_t nic::transmit_unread() {
+    return send_all(nullptr);
+}
+
+std::uint32_t nic::send_all(std::vector<bytes>* frames) {
+    const std::scoped_lock held{lock_};
+    watch_queues();
+    const std::uint64_t before = counts_.sent;
+    for (tx_state& queue : tx_) {
+        drain(queue, frames);
+    }
+    return counts_.sent - before;
+}
+
+void nic::drain(tx_state& queue, std::vector<bytes>* frames) {
     const std::uint32_t tail = queue.slots == 0 ? 0 : get(queue.tail_register);
     if (tail != 0 && tail >= queue.slots) {
         ++violations_;
@@ -229,9 +238,12 @@ void nic::drain(tx_state& queue, std::vector<bytes>& frames) {
     for (; queue.head != tail; queue.head = (queue.head + 1) % queue.slots) {
         std::uint64_t* const slot = dma<std::uint64_t>(queue.base) + 2 * queue.head;
         const tx_request request = kind.descriptors.read_tx(slot[1]);
-        queue.frame.insert(queue.frame.end(), dma(slot[0]), dma(slot[0]) + request.length);
-        if (request.is_last) {
-            frames.push_back(std::exchange(queue.frame, {}));
+        counts_.sent += request.is_last ? 1 : 0;
+        if (frames != nullptr) {
+            queue.frame.insert(queue.frame.end(), dma(slot[0]), dma(slot[0]) + request.length);
+            if (request.is_last) {
+                frames->push_back(std::exchange(queue.frame, {}));
+            }
         }
         if (request.report) {
             publish(slot + 1, *request.report);

@@ -74,6 +74,9 @@ public:
     /// Sends what waits in the TX rings, and returns the frames. Offloads are ignored.
     std::vector<bytes> transmit();
 
+    /// The same, but it only counts them. Reading them would fill the CPU's cache, as no NIC does.
+    std::uint32_t transmit_unread();
+
     /// A virtual function's host announces a reset, and stops its queues. False on any other NIC.
     bool reset();
 
@@ -166,7 +169,8 @@ private:
     void write_back(rx_state& queue, std::span<const std::uint8_t> data, const descriptor& written);
     void store(const pending& one, bool whole) const;
     void finish(std::uint32_t queue);
-    void drain(tx_state& queue, std::vector<bytes>& frames);
+    std::uint32_t send_all(std::vector<bytes>* frames);
+    void drain(tx_state& queue, std::vector<bytes>* frames);
 
     const int file_;
     std::uint32_t* const registers_;
