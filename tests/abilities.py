@@ -66,6 +66,7 @@ ABILITIES = {
     "/dev/kmsg": lambda: opens("/dev/kmsg"),
     "x86-64": lambda: platform.machine() == "x86_64",
     "AVX2": lambda: "avx2" in Path("/proc/cpuinfo").read_text().split(),
+    "AVX-512": lambda: "avx512bw" in Path("/proc/cpuinfo").read_text().split(),
     "RAPL energy counters": reads_energy,
     "git history": has_history,
     "TUTTI_CAPTURES": lambda: "TUTTI_CAPTURES" in os.environ,

@@ -46,7 +46,7 @@ void describe(std::uint16_t port) {
     const rte_eth_dev_info info = ethdev::port_info(port);
     std::array<char, 128> firmware{"unknown"};
     std::ignore = rte_eth_dev_fw_version_get(port, firmware.data(), firmware.size());
-    constexpr std::array paths{"scalar", "SSE4", "AVX2"};
+    constexpr std::array paths{"scalar", "SSE4", "AVX2", "AVX-512"};
     say("Versions", fmt::format("Tutti {}, {}, Linux {} on {}", TUTTI_VERSION, rte_version(),
                                 system.release, system.machine));
     say("Port", fmt::format("{}, {}, arguments '{}'", rte_dev_name(info.device), info.driver_name,

@@ -36,7 +36,7 @@ std::size_t take(contender& port, bool is_victim) {
         receiving = true;
     }
     const std::span got = port.own.how == method::spinlock ? port.receive<method::spinlock>(0, room)
-                                                       : port.receive<method::queue>(0, room);
+                                                           : port.receive<method::queue>(0, room);
     if (is_victim) {
         receiving = false;
     }

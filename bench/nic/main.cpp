@@ -2,8 +2,8 @@
 // Tutti's data path beside the stock PMD's fastest, on emulated NICs. --help lists the options.
 //
 // Off the clock, the NIC fills the ring. On the clock, threads take bursts until it is empty,
-// and read and free each packet, or send it. The descriptors are in a CPU's cache and the tail is plain memory,
-// so a real NIC would add its costs to every contender.
+// and read and free each packet, or send it. The descriptors are in a CPU's cache and the tail is
+// plain memory, so a real NIC would add its costs to every contender.
 #include <algorithm>
 #include <cstdio>
 #include <ranges>
@@ -92,8 +92,9 @@ void two_threads(const table& out, const setup& pmd, const setup& native) {
     const setup staged = with(pmd, method::queue, 2);
     out.print("a ring each:",
               {{"PMD", lcores}, {"native by the worker", with(native, method::worker, 2, 2)}});
-    out.print("one ring:",
-              {{"spinlock", locked}, {"native", shared}, {"ethdev", staged}, {"two rings", lcores}});
+    out.print(
+        "one ring:",
+        {{"spinlock", locked}, {"native", shared}, {"ethdev", staged}, {"two rings", lcores}});
     out.print("one ring, 100 ns a packet:",
               {{"two rings", lcores}, {"native", shared}, {"ethdev", staged}, {"spinlock", locked}},
               100);

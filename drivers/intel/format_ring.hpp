@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The data path, compiled once for each format and instruction set.
 //
-//   1. Count the done descriptors.     4. Win them, with one CAS.
-//   2. Read barrier.                   5. Refill, if a batch of slots is free.
-//   3. Copy them, and their mbufs.     6. Fill the mbufs from the copies.
+//   1. Count the done descriptors.         4. Win them, with one CAS.
+//   2. Read barrier.                       5. Refill, if a batch of slots is free.
+//   3. Make their mbufs' images.           6. Stamp each mbuf with its image.
 //
 // Step 1 believes nothing but done bits, and step 3 reads the descriptors afresh. So the order in
-// which a vector load reads its bytes does not matter, and no write-back is seen half made.
+// which a vector load reads its bytes does not matter, and no write-back is seen half made. Step 3
+// writes only to the stack, so a claim that loses has changed nothing.
 #pragma once
 
 #include <algorithm>
@@ -21,22 +22,56 @@
 
 namespace tutti::intel {
 
-/// `Path` takes as many descriptors as its width divides, and the scalar path takes the rest.
-template <const format& F, class Path>
+#if defined(RTE_LIBRTE_MEMPOOL_DEBUG) || defined(RTE_LIBRTE_MEMPOOL_STATS)
+inline constexpr bool pool_is_audited = true;  ///< DPDK must see every mbuf that leaves it.
+#else
+inline constexpr bool pool_is_audited = false;
+#endif
+
+/// Takes whole units of mbufs, up to `wanted`, and returns how many mbufs that is.
+inline std::uint32_t take_units(rte_mempool* pool, rte_mbuf** room, std::uint32_t wanted) noexcept {
+    // A pool gives all or nothing, so one that is short of a batch is asked for a unit.
+    for (const std::uint32_t count :
+         {std::min(wanted / arm_unit * arm_unit, max_burst), arm_unit}) {
+        if (rte_mempool_get_bulk(pool, reinterpret_cast<void**>(room), count) == 0) {
+            return count;
+        }
+    }
+    return 0;
+}
+
+/// One call's use of the ring, which is also the ring that it shows to read_claim. If `Full`, it
+/// claims a full_burst that does not wrap, or nothing. Every loop's length is then a constant.
+template <const format& F, class Path, bool Full>
 class format_ring {
 public:
     static batch receive(adopted_ring& self, std::span<rte_mbuf*> room,
                          claim_limit limit) noexcept {
-        alignas(64) std::array<word, max_burst * F.words> copies;
-        format_ring ring{self, copies.data()};
-        const ticket won = self.claims_.claim(
-            ring, room.first(std::min<std::size_t>(room.size(), max_burst)), limit);
-        std::span<rte_mbuf*> packets = room.first(won.span);
-        // First, or the lock would have to wait for the stores to the mbufs, which tend to miss.
-        self.claims_.refill(ring, arm_batch);
-        if (!ring.fill(packets)) [[unlikely]] {
-            packets = self.review(copies.data(), packets);
+        if (!self.is_held()) [[unlikely]] {
+            return {{}, {self.claimed(), 0}};
         }
+        copies made;
+        format_ring ring{self, &made};
+        const ticket won =
+            self.claims_.claim(ring, room.first(std::min<std::size_t>(room.size(), most)), limit);
+        return {ring.finish(room.first(won.span)), won};
+    }
+
+    /// Tries for a full burst, and failing that takes what there is.
+    static batch receive_full(adopted_ring& self, std::span<rte_mbuf*> room,
+                              claim_limit limit) noexcept {
+        constexpr auto any = Path::template compiled<format_ring<F, Path, false>::receive>;
+        if (room.size() != most || limit || !self.is_held()) {
+            return any(self, room, limit);
+        }
+        copies made;
+        format_ring ring{self, &made};
+        const ticket won = self.claims_.claim(ring, room.first(most));
+        if (won.span == 0) {
+            return any(self, room.first(most), {});
+        }
+        const std::span packets = ring.finish(room.first(most));
+        ring.look_ahead(won.end());
         return {packets, won};
     }
 
@@ -45,45 +80,49 @@ public:
         return self.claims_.backlog(ring);
     }
 
-    // The ring, as one call shows it to read_claim.
-
     using entry = rte_mbuf*;
 
-    std::uint32_t ready(position at, std::uint32_t count) const noexcept {
-        const std::uint32_t slot = self_.slot_of(at);
-        const std::uint32_t unwrapped = std::min(count, self_.slots_ - slot);
-        std::uint32_t done = count_done(slot, unwrapped);
-        if (done == unwrapped && done < count) [[unlikely]] {
-            done += scalar::count_done(descriptor_in(0), count - done);
+    std::uint32_t ready(position at, std::uint32_t count) noexcept {
+        ++scans_;
+        // An idle poll reads one descriptor, and leaves the lines behind it to the NIC.
+        if (count == 0 || scalar::count_done(run_from(at), 1) == 0) {
+            return 0;
         }
+        const std::uint32_t done = Full ? full_burst_or_none(at, count) : count_done(at, count);
         // [write-back] The NIC sets the done bit last. Without this, read() and the application
         // could see the descriptor and the frame as they were before.
         rte_io_rmb();
         return done;
     }
 
-    void read(position at, std::span<entry> packets) const noexcept {
-        const std::uint32_t slot = self_.slot_of(at);
-        const std::size_t unwrapped = std::min<std::size_t>(packets.size(), self_.slots_ - slot);
-        const std::uint32_t wide = wide_part(unwrapped);
-        Path::copy(descriptor_in(slot), buffer_in(slot), wide, copies_, packets.data());
-        for (std::size_t i = wide; i < packets.size(); ++i) {
-            const std::uint32_t next = self_.slot_of(at + i);
-            scalar::copy(descriptor_in(next), buffer_in(next), 1, copies_ + i * F.words,
-                         &packets[i]);
+    void read(position at, std::span<entry> packets) noexcept {
+        mbuf_image* const images = made_->images.data();
+        const std::uint32_t count = Full ? most : packets.size();
+        const std::uint32_t unwrapped = Full ? most : before_wrap(at, count);
+        all_usual_ = Path::read(run_from(at), unwrapped, self_.recipe_, images, packets.data());
+        if (unwrapped < count) [[unlikely]] {
+            all_usual_ &= scalar::read(run_from(at + unwrapped), count - unwrapped, self_.recipe_,
+                                       images + unwrapped, &packets[unwrapped]);
+        }
+        if (!all_usual_) [[unlikely]] {
+            copy_descriptors(self_, at, count, made_->descriptors.data());
         }
     }
 
     std::uint32_t arm(position at, std::uint32_t count) const noexcept {
+        rte_mempool_cache* const cache =
+            pool_is_audited ? nullptr
+                            : rte_mempool_default_cache(self_.memory_.pool, rte_lcore_id());
         std::uint32_t armed = 0;
-        while (count - armed >= arm_unit) {
-            const std::uint32_t slot = self_.slot_of(at + armed);
-            const std::uint32_t taken = take_buffers(slot, count - armed);
-            if (taken == 0) {
-                break;
+        for (; count - armed >= arm_batch; armed += arm_batch) {
+            if (cache == nullptr || cache->len < arm_batch ||
+                before_wrap(at + armed, arm_batch) < arm_batch) [[unlikely]] {
+                return armed + arm_from_pool(self_, at + armed, count - armed);
             }
-            arm_slots(slot, taken);
-            armed += taken;
+            // The mbufs are read where they lie in the cache, as in the PMDs' AVX-512 paths.
+            cache->len -= arm_batch;
+            Path::arm(run_from(at + armed), reinterpret_cast<rte_mbuf**>(&cache->objs[cache->len]),
+                      arm_batch, self_.data_offset_);
         }
         return armed;
     }
@@ -96,62 +135,96 @@ public:
 
 private:
     using scalar = scalar_path<F>;
-    static_assert(arm_unit % Path::width == 0);
+    static constexpr std::uint32_t most = Full ? full_burst : max_burst;
 
-    format_ring(const adopted_ring& self, word* copies) noexcept : self_{self}, copies_{copies} {}
+    /// What a claim keeps of its slots, which may be armed again as soon as it has won.
+    struct alignas(64) copies {
+        std::array<mbuf_image, most> images;
+        std::array<word, most * F.words> descriptors;  ///< Only if one of them is unusual.
+    };
 
-    static constexpr std::uint32_t wide_part(std::size_t count) noexcept {
-        return count / Path::width * Path::width;
+    format_ring(adopted_ring& self, copies* made) noexcept : self_{self}, made_{made} {}
+
+    slot_run<F> run_from(position at) const noexcept {
+        return slot_run<F>{self_.memory_.descriptors, self_.memory_.buffers} + self_.slot_of(at);
     }
 
-    word* descriptor_in(std::uint32_t slot) const noexcept {
-        return self_.memory_.descriptors + std::size_t{slot} * F.words;
+    std::uint32_t before_wrap(position at, std::uint32_t count) const noexcept {
+        return std::min(count, self_.slots_ - self_.slot_of(at));
     }
 
-    rte_mbuf** buffer_in(std::uint32_t slot) const noexcept { return self_.memory_.buffers + slot; }
-
-    /// An idle poll reads one descriptor, and leaves the lines behind it to the NIC.
-    std::uint32_t count_done(std::uint32_t slot, std::uint32_t count) const noexcept {
-        const bool go_wide = Path::width > 1 && count >= Path::width &&
-                             scalar::count_done(descriptor_in(slot), 1) == 1;
-        const std::uint32_t wide =
-            go_wide ? Path::count_done(descriptor_in(slot), wide_part(count)) : 0;
-        return wide + scalar::count_done(descriptor_in(slot + wide), count - wide);
+    std::uint32_t count_done(position at, std::uint32_t count) const noexcept {
+        const std::uint32_t unwrapped = before_wrap(at, count);
+        std::uint32_t done = Path::count_done(run_from(at), unwrapped);
+        if (done == unwrapped && done < count) [[unlikely]] {
+            done += scalar::count_done(run_from(at + done), count - done);
+        }
+        return done;
     }
 
-    /// Puts fresh mbufs in up to `wanted` slots from `slot`, and returns how many.
-    std::uint32_t take_buffers(std::uint32_t slot, std::uint32_t wanted) const noexcept {
-        void** const into = reinterpret_cast<void**>(buffer_in(slot));
-        const std::uint32_t units = std::min(wanted, self_.slots_ - slot) / arm_unit;
-        // A pool gives all or nothing, so one that is short of a batch is asked for a unit.
-        for (std::uint32_t count = std::min(units * arm_unit, max_burst);; count = arm_unit) {
-            if (rte_mempool_get_bulk(self_.memory_.pool, into, count) == 0) {
-                return count;
-            }
-            if (count == arm_unit) {
-                return 0;
-            }
+    std::uint32_t full_burst_or_none(position at, std::uint32_t count) const noexcept {
+        const bool is_full = before_wrap(at, count) == most && Path::are_done(run_from(at), most);
+        return is_full ? most : 0;
+    }
+
+    /// While threads race for the ring, the next burst is another's, and the one after it may be
+    /// ours. Fetched now, its misses fall outside our next claim, which then loses fewer races.
+    void look_ahead(position next) const noexcept {
+        const std::int64_t left = ring::distance(next, self_.raced_until_.load(ring::relaxed));
+        if (scans_ > 1 && left < self_.slots_) {
+            self_.raced_until_.store(next + 2 * position{self_.slots_}, ring::relaxed);
+        }
+        if (left > 0 && before_wrap(next + most, most) == most) {
+            prefetch(run_from(next + most));
         }
     }
 
-    void arm_slots(std::uint32_t slot, std::uint32_t count) const noexcept {
-        if (self_.data_offset_) {
-            Path::arm(descriptor_in(slot), buffer_in(slot), count, *self_.data_offset_);
-        } else {
-            scalar::arm(descriptor_in(slot), buffer_in(slot), count);
+    static void prefetch(slot_run<F> from) noexcept {
+        for (std::size_t w = 0; w < most * F.words; w += 8) {
+            rte_prefetch0(from.descriptors + w);
+        }
+        for (std::size_t i = 0; i < most; i += 8) {
+            rte_prefetch0(from.buffers + i);
         }
     }
 
-    bool fill(std::span<rte_mbuf*> packets) const noexcept {
-        const std::uint32_t wide = wide_part(packets.size());
-        const bool usual_so_far = Path::fill(copies_, packets.data(), wide, self_.recipe_);
-        return scalar::fill(copies_ + wide * F.words, packets.data() + wide, packets.size() - wide,
-                            self_.recipe_) &&
-               usual_so_far;
+    std::span<rte_mbuf*> finish(std::span<rte_mbuf*> packets) noexcept {
+        // First, or the lock would have to wait for the stores to the mbufs, which tend to miss.
+        self_.claims_.refill(*this, arm_batch);
+        Path::stamp(made_->images.data(), packets.data(), packets.size());
+        return all_usual_ ? packets : self_.review(made_->descriptors.data(), packets);
     }
 
-    const adopted_ring& self_;
-    word* const copies_;
+    // These two are rare. Apart, they take no registers from the rest.
+
+    [[gnu::noinline]] static void copy_descriptors(adopted_ring& self, position at,
+                                                   std::uint32_t count, word* to) noexcept {
+        for (std::size_t i = 0; i < count; ++i) {
+            scalar::copy(format_ring{self, nullptr}.run_from(at + i), to + i * F.words);
+        }
+    }
+
+    [[gnu::noinline]] static std::uint32_t arm_from_pool(adopted_ring& self, position at,
+                                                         std::uint32_t count) noexcept {
+        const format_ring ring{self, nullptr};
+        std::uint32_t armed = 0;
+        while (count - armed >= arm_unit) {
+            const slot_run<F> to = ring.run_from(at + armed);
+            const std::uint32_t taken = take_units(self.memory_.pool, to.buffers,
+                                                   ring.before_wrap(at + armed, count - armed));
+            if (taken == 0) {
+                break;
+            }
+            scalar::arm(to, to.buffers, taken, self.data_offset_);
+            armed += taken;
+        }
+        return armed;
+    }
+
+    adopted_ring& self_;
+    copies* const made_;
+    unsigned scans_ = 0;  // More than one, if the claim lost a race.
+    bool all_usual_ = true;
 };
 
 /// The data path of `layout`, which is formats[I] or a later one.
@@ -163,11 +236,12 @@ data_path data_path_of(const format& layout) noexcept {
         }
     }
     using path = Path<*formats[I]>;
-    using ring = format_ring<*formats[I], path>;
-    return {path::template compiled<ring::receive>, ring::backlog};
+    return {path::template compiled<format_ring<*formats[I], path, true>::receive_full>,
+            format_ring<*formats[I], scalar_path<*formats[I]>, false>::backlog};
 }
 
 data_path sse4_data_path(const format& layout) noexcept;
 data_path avx2_data_path(const format& layout) noexcept;
+data_path avx512_data_path(const format& layout) noexcept;
 
 }  // namespace tutti::intel

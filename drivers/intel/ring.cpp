@@ -29,7 +29,7 @@ std::uint64_t rearm_word(std::uint16_t port) noexcept {
     fresh.nb_segs = 1;
     fresh.port = port;
     std::uint64_t all = 0;
-    std::memcpy(&all, rearm_bytes(&fresh), sizeof all);
+    std::memcpy(&all, image_in(&fresh), sizeof all);
     return all;
 }
 
@@ -80,11 +80,12 @@ void report_second_tag(const format& f, const word* d, rte_mbuf& packet) {
 
 data_path best_path(const format& layout) noexcept {
 #ifdef RTE_ARCH_X86_64
-    if (const simd widest = best_simd(); widest != simd::none) {
-        return (widest == simd::avx2 ? avx2_data_path : sse4_data_path)(layout);
-    }
-#endif
+    constexpr std::array paths{data_path_of<scalar_path>, sse4_data_path, avx2_data_path,
+                               avx512_data_path};
+    return paths[static_cast<std::size_t>(best_simd())](layout);
+#else
     return data_path_of<scalar_path>(layout);
+#endif
 }
 
 rte_mbuf** allocate_array(std::uint32_t slots) {
@@ -104,6 +105,7 @@ std::uint8_t state_of(ethdev_queue at) noexcept {
 adopted_ring::adopted_ring(ethdev_queue at, std::uint32_t slots, const fp_ops& pmd,
                            std::string otherwise)
     : pmd_{pmd},
+      path_{data_path_of<scalar_path>(em)},  // Any path will do while the ring is not held.
       slots_{slots},
       claims_{slots, 0},
       at_{at},
@@ -131,6 +133,9 @@ void adopted_ring::attach(const ring_site& site) {
     const format& layout = *site.layout;
     site_ = site;
     recipe_ = {rearm_word(site.nic.port), RTE_MBUF_F_RX_VLAN, site_.packet_types.data()};
+    std::copy_n(site.packet_types.begin(),
+                std::min(site.packet_types.size(), recipe_.first_types.size()),
+                recipe_.first_types.begin());
     if (site.nic.strips_tags || !layout.reports_kept_tags) {
         recipe_.tag_flags |= RTE_MBUF_F_RX_VLAN_STRIPPED;
     }
@@ -229,7 +234,11 @@ std::span<rte_mbuf*> adopted_ring::review(const word* descriptors,
 simd best_simd() noexcept {
 #ifdef RTE_ARCH_X86_64
     const unsigned allowed = max_simd_bits();
-    if (allowed >= RTE_VECT_SIMD_256 && rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1) {
+    const auto has = [](rte_cpu_flag_t flag) { return rte_cpu_get_flag_enabled(flag) == 1; };
+    if (allowed >= RTE_VECT_SIMD_512 && has(RTE_CPUFLAG_AVX512F) && has(RTE_CPUFLAG_AVX512BW)) {
+        return simd::avx512;
+    }
+    if (allowed >= RTE_VECT_SIMD_256 && has(RTE_CPUFLAG_AVX2)) {
         return simd::avx2;
     }
     if (allowed >= RTE_VECT_SIMD_128) {

@@ -12,6 +12,8 @@
 //   4. Each armed mbuf is in the PMD's array or is ours to free, never both.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -34,14 +36,31 @@ inline constexpr std::uint32_t arm_unit = 8;
 /// Slots armed for one write of the tail, which crosses the bus. It is the PMDs' default too.
 inline constexpr std::uint32_t arm_batch = 32;
 
-/// A smaller ring could be left with too little armed, by the two constants above.
+/// What nearly every program asks for. A claim of just so many has code of its own.
+inline constexpr std::uint32_t full_burst = 32;
+
+/// A smaller ring could be left with too little armed, between refills.
 inline constexpr std::uint32_t min_slots = 64;
 
-/// What is written to each mbuf beside the descriptor's own fields.
+/// The 32 bytes of an mbuf that receiving sets, as they lie in it.
+struct alignas(32) mbuf_image {
+    std::uint64_t rearm;  ///< data_off, refcnt, nb_segs and port.
+    std::uint64_t ol_flags;
+    std::uint32_t packet_type;
+    std::uint32_t pkt_len;
+    std::uint16_t data_len;
+    std::uint16_t vlan_tci;
+    std::uint32_t hash;
+};
+
+/// What goes into each image beside the descriptor's own fields.
 struct mbuf_recipe {
-    std::uint64_t rearm = 0;  ///< data_off, refcnt, nb_segs and port, as they lie in the mbuf.
+    std::uint64_t rearm = 0;
     std::uint32_t tag_flags = 0;
     const std::uint32_t* packet_types = nullptr;  ///< By the descriptor's type.
+
+    /// The start of that table, where every family has the types of untunnelled IP.
+    alignas(64) std::array<std::uint32_t, 128> first_types{};
 };
 
 class adopted_ring;
@@ -67,7 +86,7 @@ public:
     void suspend() noexcept override;
 
     batch receive(std::span<rte_mbuf*> room, claim_limit limit) noexcept override {
-        return is_held() ? path_.receive(*this, room, limit) : batch{{}, {claimed(), 0}};
+        return path_.receive(*this, room, limit);
     }
 
     position claimed() const noexcept override { return claims_.claimed(); }
@@ -84,7 +103,7 @@ public:
     void disarm() noexcept override { interrupt_.disarm(); }
 
 private:
-    template <const format& F, class Path>
+    template <const format& F, class Path, bool Full>
     friend class format_ring;
 
     std::uint32_t slot_of(position at) const noexcept { return (at - origin_) & (slots_ - 1); }
@@ -106,7 +125,7 @@ private:
     // Written only by resume() and suspend().
     const fp_ops& pmd_;
     void** pmd_queues_ = nullptr;  // Null while suspended.
-    data_path path_{};
+    data_path path_;
     const std::uint32_t slots_;
     position origin_ = 0;
     ring_memory memory_;  // As at the site, but with our own array.
@@ -114,6 +133,10 @@ private:
     std::optional<word> data_offset_;  // From any mbuf's address to its data's IOVA, if constant.
     ring_site site_;
     double peak_rate_ = 0;
+
+    /// Claims before this position expect a race. It is a hint, which pairs with nothing, and is
+    /// written at most once in a lap.
+    std::atomic<position> raced_until_{0};
 
     ring::read_claim<> claims_;
 
@@ -129,7 +152,7 @@ private:
     stats::counter stopped_;
 };
 
-enum class simd { none, sse4, avx2 };
+enum class simd { none, sse4, avx2, avx512 };
 
 /// The widest that this CPU has, and that the EAL's --force-max-simd-bitwidth allows.
 simd best_simd() noexcept;

@@ -13,95 +13,114 @@
 
 namespace tutti::intel {
 
-/// Where mbuf_recipe::rearm goes.
-inline std::byte* rearm_bytes(rte_mbuf* packet) noexcept {
-    return reinterpret_cast<std::byte*>(packet) + offsetof(rte_mbuf, data_off);
+inline std::byte* image_in(rte_mbuf* packet) noexcept {
+    constexpr std::size_t start = offsetof(rte_mbuf, data_off);
+    static_assert(offsetof(rte_mbuf, ol_flags) == start + offsetof(mbuf_image, ol_flags) &&
+                  offsetof(rte_mbuf, packet_type) == start + offsetof(mbuf_image, packet_type) &&
+                  offsetof(rte_mbuf, pkt_len) == start + offsetof(mbuf_image, pkt_len) &&
+                  offsetof(rte_mbuf, data_len) == start + offsetof(mbuf_image, data_len) &&
+                  offsetof(rte_mbuf, vlan_tci) == start + offsetof(mbuf_image, vlan_tci) &&
+                  offsetof(rte_mbuf, hash) == start + offsetof(mbuf_image, hash));
+    return reinterpret_cast<std::byte*>(packet) + start;
 }
+
+/// The ring from one slot on. A run of slots never wraps around its end.
+template <const format& F>
+struct slot_run {
+    word* descriptors;
+    rte_mbuf** buffers;
+
+    slot_run operator+(std::size_t slots) const noexcept {
+        return {descriptors + slots * F.words, buffers + slots};
+    }
+};
 
 /// Every access to the ring is relaxed, and pairs with nothing: format_ring's barriers order them
 /// against the NIC, and read_claim's against other threads.
 template <const format& F>
 struct scalar_path {
-    /// Each call is given a multiple of this many descriptors, which do not wrap around the ring.
-    static constexpr std::uint32_t width = 1;
-
     template <auto Receive>
     static constexpr auto compiled = Receive;
 
-    /// How many of the first are done, rounded down to a multiple of the width.
-    static std::uint32_t count_done(word* ring, std::uint32_t count) noexcept {
+    /// How many of the first are done.
+    static std::uint32_t count_done(slot_run<F> from, std::uint32_t count) noexcept {
         constexpr word done = RTE_LE64(word{1} << F.done.first % 64);
         std::uint32_t i = 0;
-        while (i < count && (shared(ring[i * F.words + F.done.first / 64]) & done) != 0) {
+        while (i < count && (shared((from + i).descriptors[F.done.first / 64]) & done) != 0) {
             ++i;
         }
         return i;
     }
 
-    static void copy(word* ring, rte_mbuf** buffers, std::uint32_t count, word* copies,
-                     rte_mbuf** packets) noexcept {
-        for (std::size_t i = 0; i < count; ++i) {
-            for (std::size_t w = 0; w < F.words; ++w) {
-                copies[i * F.words + w] = shared(ring[i * F.words + w]);
-            }
-            packets[i] = shared(buffers[i]);
-        }
+    /// Whether all are. `count` is a multiple of every vector's width.
+    static bool are_done(slot_run<F> from, std::uint32_t count) noexcept {
+        return count_done(from, count) == count;
     }
 
-    /// Fills the mbufs as if every descriptor were usual, and returns whether that was so.
-    static bool fill(const word* copies, rte_mbuf* const* packets, std::uint32_t count,
-                     mbuf_recipe recipe) noexcept {
+    /// Copies the slots' mbuf pointers, and makes their images as if every descriptor were usual.
+    /// Returns whether that was so.
+    static bool read(slot_run<F> from, std::uint32_t count, const mbuf_recipe& recipe,
+                     mbuf_image* images, rte_mbuf** packets) noexcept {
         constexpr pattern expected = usual(F);
         word surprises = 0;
         for (std::size_t i = 0; i < count; ++i) {
             std::array<word, F.words> d;
+            copy(from + i, d.data());
             for (std::size_t w = 0; w < F.words; ++w) {
-                d[w] = copies[i * F.words + w];
                 surprises |= (rte_le_to_cpu_64(d[w]) ^ expected.value[w]) & expected.mask[w];
             }
-            fill_one(d.data(), packets[i], recipe);
+            make_image(d.data(), recipe, images[i]);
+            packets[i] = shared(from.buffers[i]);
         }
         return surprises == 0;
     }
 
-    /// For a pool where each buffer's IOVA is its mbuf's address plus `data_offset`.
-    static void arm(word* ring, rte_mbuf* const* buffers, std::uint32_t count,
-                    word data_offset) noexcept {
+    static void stamp(const mbuf_image* images, rte_mbuf* const* packets,
+                      std::uint32_t count) noexcept {
         for (std::size_t i = 0; i < count; ++i) {
-            arm_one(ring + i * F.words, reinterpret_cast<std::uintptr_t>(buffers[i]) + data_offset);
+            std::memcpy(image_in(packets[i]), images + i, sizeof(mbuf_image));
         }
     }
 
-    /// For any pool. Its cost is a miss on each mbuf, so it has no vector form.
-    static void arm(word* ring, rte_mbuf* const* buffers, std::uint32_t count) noexcept {
+    /// Puts `fresh` mbufs in a multiple of arm_unit slots. Each buffer's IOVA is its mbuf's address
+    /// plus `data_offset`, if there is one. Without one, the cost is a miss on each mbuf.
+    static void arm(slot_run<F> to, rte_mbuf* const* fresh, std::uint32_t count,
+                    std::optional<word> data_offset) noexcept {
         for (std::size_t i = 0; i < count; ++i) {
-            arm_one(ring + i * F.words, rte_mbuf_data_iova_default(buffers[i]));
+            const word iova = data_offset
+                                  ? reinterpret_cast<std::uintptr_t>(fresh[i]) + *data_offset
+                                  : rte_mbuf_data_iova_default(fresh[i]);
+            std::atomic_ref{to.buffers[i]}.store(fresh[i], ring::relaxed);
+            std::atomic_ref{(to + i).descriptors[0]}.store(rte_cpu_to_le_64(iova), ring::relaxed);
+            std::atomic_ref{(to + i).descriptors[1]}.store(0, ring::relaxed);
+        }
+    }
+
+    /// One descriptor.
+    static void copy(slot_run<F> from, word* to) noexcept {
+        for (std::size_t w = 0; w < F.words; ++w) {
+            to[w] = shared(from.descriptors[w]);
         }
     }
 
 private:
-    static void arm_one(word* descriptor, word iova) noexcept {
-        std::atomic_ref{descriptor[0]}.store(rte_cpu_to_le_64(iova), ring::relaxed);
-        std::atomic_ref{descriptor[1]}.store(0, ring::relaxed);
-    }
-
     template <class T>
     static T shared(T& in_ring) noexcept {
         return std::atomic_ref{in_ring}.load(ring::relaxed);
     }
 
-    static void fill_one(const word* d, rte_mbuf* packet, const mbuf_recipe& recipe) noexcept {
+    static void make_image(const word* d, const mbuf_recipe& recipe, mbuf_image& image) noexcept {
         // Without branches, which a mix of traffic would mispredict.
         const std::uint32_t hashed = F.hashed_kinds >> F.hash_kind.of(d) & 1U;
         const std::uint32_t checked = F.checked.exists() ? F.checked.of(d) : 1;
-        std::memcpy(rearm_bytes(packet), &recipe.rearm, sizeof recipe.rearm);
-        packet->ol_flags = hashed * RTE_MBUF_F_RX_RSS_HASH | (-F.tagged.of(d) & recipe.tag_flags) |
-                           (-checked & F.good_flags);
-        packet->packet_type = F.type.exists() ? recipe.packet_types[F.type.of(d)] : 0;
-        packet->pkt_len = F.length.of(d);
-        packet->data_len = F.length.of(d);
-        packet->vlan_tci = F.tag.of(d);
-        packet->hash.rss = F.hash.of(d);
+        image.rearm = recipe.rearm;
+        image.ol_flags = hashed * RTE_MBUF_F_RX_RSS_HASH | (-F.tagged.of(d) & recipe.tag_flags) |
+                         (-checked & F.good_flags);
+        image.packet_type = F.type.exists() ? recipe.packet_types[F.type.of(d)] : 0;
+        image.pkt_len = F.length.of(d);
+        image.data_len = F.length.of(d);
+        image.vlan_tci = F.tag.of(d);
+        image.hash = F.hash.of(d);
     }
 };
 

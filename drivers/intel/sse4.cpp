@@ -30,20 +30,24 @@ struct sse4 {
     }
     static void store(void* to, lanes v) { _mm_storeu_si128(static_cast<__m128i*>(to), raw(v)); }
 
-    template <unsigned Stride>
-    static lanes load_row(const word* from) {
-        return load(from);
+    template <unsigned Words, unsigned Half>
+    static lanes load_row(const word* ring) {
+        return load(ring + 2 * Half);
     }
 
-    template <unsigned Stride>
-    static void store_row(void* to, lanes row) {
-        store(to, row);
+    template <unsigned Words>
+    static void arm(word* ring, lanes iovas) {
+        store(ring, zip64_low(iovas, lanes{}));
+        store(ring + Words, zip64_high(iovas, lanes{}));
     }
 
-    static void write(rte_mbuf* const* packets, lanes head, lanes fields) {
-        auto* const to = reinterpret_cast<__m128i*>(rearm_bytes(packets[0]));
-        _mm_storeu_si128(to, raw(head));
-        _mm_storeu_si128(to + 1, raw(fields));
+    static void write(mbuf_image* images, lanes heads, lanes fields) {
+        store(&images->rearm, heads);
+        store(&images->packet_type, fields);
+    }
+
+    static void stamp(const mbuf_image& image, rte_mbuf* packet) {
+        std::memcpy(image_in(packet), &image, sizeof image);
     }
 };
 

@@ -1,96 +1,95 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// scalar_path's four loops, on four or eight descriptors at a time. x86-64 only.
+// scalar_path's four loops, on 4, 8 or 16 descriptors at a time. x86-64 only.
 //
-// A vector has one or two 16-byte parts, and each part holds 16 bytes of one descriptor. Four such
-// rows, transposed, give four columns: each holds the same 32 bits of every descriptor. Any field
-// of any format is then a shift and a mask. A second transpose turns the results back into rows,
-// which are the mbufs' bytes.
+// A vector has one, two or four 16-byte parts, and each part holds 16 bytes of one descriptor. Four
+// such rows, transposed, give four columns: each holds the same 32 bits of every descriptor. Any
+// field of any format is then a shift and a mask. A second transpose turns the results back into
+// rows, which are the mbufs' images.
 //
-// avx2.cpp compiles this header for AVX2. So everything in it depends on `Isa`, and it includes
-// only what that file has included before: no inline function may get AVX2 code by accident.
+// avx2.cpp and avx512.cpp compile this header for their own instruction sets. So everything in it
+// depends on `Isa`, and it includes only what they have included before: no inline function may get
+// such code by accident.
 #pragma once
 
 #include "drivers/intel/scalar_path.hpp"
 
 namespace tutti::intel {
 
-/// `Isa` gives the vector type, `lanes`, and the steps that differ between the two widths.
-template <class Isa, const format& F>
+/// `Isa` gives the vector type, `lanes`, and the steps that differ between the widths. `Rest` takes
+/// the descriptors that do not fill a vector.
+template <class Isa, const format& F, class Rest = scalar_path<F>>
 class vector_path {
     using lanes = typename Isa::lanes;
     static constexpr std::size_t parts = sizeof(lanes) / 16;
     static constexpr std::size_t words_in_vector = sizeof(lanes) / sizeof(word);
+    static constexpr std::uint32_t width = 4 * parts;
+    static_assert(arm_unit % words_in_vector == 0);
 
 public:
-    static constexpr std::uint32_t width = 4 * parts;
-
     /// `Receive` and all that it calls, as one function in this instruction set.
     template <auto Receive>
-    [[gnu::flatten]] static batch compiled(adopted_ring& self, std::span<rte_mbuf*> room,
-                                           claim_limit limit) noexcept {
+    [[gnu::flatten, gnu::noinline]] static batch compiled(adopted_ring& self,
+                                                          std::span<rte_mbuf*> room,
+                                                          claim_limit limit) noexcept {
         return Receive(self, room, limit);
     }
 
-    static std::uint32_t count_done(const word* ring, std::uint32_t count) noexcept {
+    static std::uint32_t count_done(slot_run<F> from, std::uint32_t count) noexcept {
+        std::uint32_t i = 0;
+        while (count - i >= width && are_done(from + i, width)) {
+            i += width;
+        }
+        return i == count ? i : i + Rest::count_done(from + i, count - i);
+    }
+
+    static bool are_done(slot_run<F> from, std::uint32_t count) noexcept {
         lanes done{};
         for (std::size_t lane = F.done.first / 32; lane < width; lane += 2 * F.words) {
             done[lane] = 1U << F.done.first % 32;
         }
-        std::uint32_t i = 0;
-        for (; i < count; i += width, ring += width * F.words) {
-            lanes all = load(ring);
-            for (std::size_t w = vector_stride; w < width * F.words; w += vector_stride) {
-                all &= load(ring + w);
-            }
-            if (!Isa::has_all(all, done)) {
-                break;
-            }
+        lanes all = Isa::load(from.descriptors);
+        for (std::size_t w = vector_stride; w < count * F.words; w += vector_stride) {
+            all &= Isa::load(from.descriptors + w);
         }
-        return i;
+        return Isa::has_all(all, done);
     }
 
-    static void copy(const word* ring, rte_mbuf* const* buffers, std::uint32_t count, word* copies,
-                     rte_mbuf** packets) noexcept {
-        for (std::size_t i = 0; i < count; i += width) {
-            for (std::size_t w = 0; w < width * F.words; w += words_in_vector) {
-                store(copies + i * F.words + w, load(ring + i * F.words + w));
-            }
-            for (std::size_t w = 0; w < width; w += words_in_vector) {
-                store(packets + i + w, load(buffers + i + w));
+    static bool read(slot_run<F> from, std::uint32_t count, const mbuf_recipe& recipe,
+                     mbuf_image* images, rte_mbuf** packets) noexcept {
+        bool all_usual = true;
+        std::size_t i = 0;
+#pragma GCC unroll 2
+        for (; count - i >= width; i += width) {
+            all_usual &= make_images((from + i).descriptors, recipe, images + i);
+            for (std::size_t w = i; w < i + width; w += words_in_vector) {
+                Isa::store(packets + w, Isa::load(from.buffers + w));
             }
         }
+        return (i == count || Rest::read(from + i, count - i, recipe, images + i, packets + i)) &&
+               all_usual;
     }
 
-    static bool fill(const word* copies, rte_mbuf* const* packets, std::uint32_t count,
-                     mbuf_recipe recipe) noexcept {
-        const lanes rearm = Isa::repeat(recipe.rearm, 0);
-        const lanes tag_flags = lanes{} + recipe.tag_flags;
-        lanes surprises{};
-        for (std::size_t i = 0; i < count; i += width) {
-            const columns d{transposed(rows(copies + i * F.words)),
-                            F.words == 4 ? transposed(rows(copies + i * F.words + 2)) : block{}};
-            surprises |= surprises_in(d, std::make_index_sequence<2 * F.words>{});
-            // All before the first store, which the compiler must assume could change them.
-            std::array<rte_mbuf*, width> to;
+    static void stamp(const mbuf_image* images, rte_mbuf* const* packets,
+                      std::uint32_t count) noexcept {
+        std::size_t i = 0;
+        for (; count - i >= width; i += width) {
             for (std::size_t k = 0; k < width; ++k) {
-                to[k] = packets[i + k];
+                Isa::stamp(images[i + k], packets[i + k]);
             }
-            write(to.data(), rearm, flags(d, tag_flags),
-                  fields(d, types(copies + i * F.words, recipe.packet_types)));
         }
-        return Isa::is_zero(surprises);
+        Rest::stamp(images + i, packets + i, count - i);
     }
 
-    static void arm(word* ring, rte_mbuf* const* buffers, std::uint32_t count,
-                    word data_offset) noexcept {
-        const lanes offset = Isa::repeat(data_offset, data_offset);
-        for (std::size_t i = 0; i < count; i += 2 * parts) {
-            // Each part holds two addresses, of neighbouring slots.
-            const lanes addresses = Isa::add64(load(buffers + i), offset);
-            Isa::template store_row<2 * F.words>(ring + i * F.words,
-                                                 Isa::zip64_low(addresses, lanes{}));
-            Isa::template store_row<2 * F.words>(ring + (i + 1) * F.words,
-                                                 Isa::zip64_high(addresses, lanes{}));
+    static void arm(slot_run<F> to, rte_mbuf* const* fresh, std::uint32_t count,
+                    std::optional<word> data_offset) noexcept {
+        if (!data_offset) {
+            return Rest::arm(to, fresh, count, {});
+        }
+        const lanes offset = Isa::repeat(*data_offset, *data_offset);
+        for (std::size_t i = 0; i < count; i += words_in_vector) {
+            const lanes packets = Isa::load(fresh + i);
+            Isa::store(to.buffers + i, packets);
+            Isa::template arm<F.words>((to + i).descriptors, Isa::add64(packets, offset));
         }
     }
 
@@ -113,14 +112,23 @@ private:
         }
     };
 
-    static lanes load(const void* from) noexcept { return Isa::load(from); }
-    static void store(void* to, lanes all) noexcept { Isa::store(to, all); }
+    static bool make_images(const word* ring, const mbuf_recipe& recipe,
+                            mbuf_image* images) noexcept {
+        const columns d{transposed(rows<0>(ring)),
+                        F.words == 4 ? transposed(rows<F.words / 4>(ring)) : block{}};
+        write(images, Isa::repeat(recipe.rearm, recipe.rearm), flags(d, lanes{} + recipe.tag_flags),
+              fields(d, types(d, ring, recipe)));
+        return Isa::is_zero(surprises_in(d, std::make_index_sequence<2 * F.words>{}));
+    }
 
-    static block rows(const word* from) noexcept {
+    /// The descriptors' first 16 bytes, or with `Half` 1, their second.
+    template <unsigned Half>
+    static block rows(const word* ring) noexcept {
         constexpr std::size_t row = parts * F.words;
-        return {Isa::template load_row<F.words>(from), Isa::template load_row<F.words>(from + row),
-                Isa::template load_row<F.words>(from + 2 * row),
-                Isa::template load_row<F.words>(from + 3 * row)};
+        return {Isa::template load_row<F.words, Half>(ring),
+                Isa::template load_row<F.words, Half>(ring + row),
+                Isa::template load_row<F.words, Half>(ring + 2 * row),
+                Isa::template load_row<F.words, Half>(ring + 3 * row)};
     }
 
     static block transposed(const block& in) noexcept {
@@ -179,36 +187,34 @@ private:
         return all | (is_set<F.tagged>(d) & tag_flags);
     }
 
-    /// A column of packet types, one at a time: a gather is slower, on the CPUs that have one.
-    static lanes types(const word* copies, const std::uint32_t* table) noexcept {
+    /// A column of packet types. A gather would be slower, on the CPUs that have one.
+    static lanes types(const columns& d, const word* ring, const mbuf_recipe& recipe) noexcept {
+        if constexpr (F.type.exists() && requires { Isa::look_up(recipe.first_types, lanes{}); }) {
+            constexpr std::uint32_t known = std::tuple_size_v<decltype(recipe.first_types)>;
+            if (const lanes type = value<F.type>(d); Isa::is_zero(type & ~(known - 1))) [[likely]] {
+                return Isa::look_up(recipe.first_types, type);
+            }
+        }
         lanes all{};
         for (std::size_t i = 0; F.type.exists() && i < width; ++i) {
-            all[i % parts * 4 + i / parts] = table[F.type.of(copies + i * F.words)];
+            all[i % parts * 4 + i / parts] = recipe.packet_types[F.type.of(ring + i * F.words)];
         }
         return all;
     }
 
-    /// Rows of the mbufs' 16 bytes from packet_type on.
+    /// Rows of the images' second halves.
     static block fields(const columns& d, lanes type) noexcept {
-        static_assert(offsetof(rte_mbuf, pkt_len) == offsetof(rte_mbuf, packet_type) + 4 &&
-                      offsetof(rte_mbuf, data_len) == offsetof(rte_mbuf, packet_type) + 8 &&
-                      offsetof(rte_mbuf, vlan_tci) == offsetof(rte_mbuf, packet_type) + 10 &&
-                      offsetof(rte_mbuf, hash) == offsetof(rte_mbuf, packet_type) + 12);
         const lanes length = value<F.length>(d);
         return transposed({type, length, length | value<F.tag>(d) << 16U, value<F.hash>(d)});
     }
 
-    static void write(rte_mbuf* const* packets, lanes rearm, lanes flags,
-                      const block& fields) noexcept {
-        static_assert(offsetof(rte_mbuf, ol_flags) == offsetof(rte_mbuf, data_off) + 8 &&
-                      offsetof(rte_mbuf, packet_type) == offsetof(rte_mbuf, data_off) + 16);
+    static void write(mbuf_image* images, lanes rearm, lanes flags, const block& fields) noexcept {
         const lanes ab = Isa::zip32_low(flags, lanes{});
         const lanes cd = Isa::zip32_high(flags, lanes{});
-        const lanes rearm_twice = Isa::zip64_low(rearm, rearm);
-        Isa::write(packets, Isa::zip64_low(rearm_twice, ab), fields.a);
-        Isa::write(packets + parts, Isa::zip64_high(rearm_twice, ab), fields.b);
-        Isa::write(packets + 2 * parts, Isa::zip64_low(rearm_twice, cd), fields.c);
-        Isa::write(packets + 3 * parts, Isa::zip64_high(rearm_twice, cd), fields.d);
+        Isa::write(images, Isa::zip64_low(rearm, ab), fields.a);
+        Isa::write(images + parts, Isa::zip64_high(rearm, ab), fields.b);
+        Isa::write(images + 2 * parts, Isa::zip64_low(rearm, cd), fields.c);
+        Isa::write(images + 3 * parts, Isa::zip64_high(rearm, cd), fields.d);
     }
 };
 

@@ -36,7 +36,9 @@ public:
     /// Claims up to `room.size()` packets and puts them in `room`; the caller then owns them.
     /// Any thread may call it, and it never waits. It may come back empty while packets wait, but
     /// only if another thread is inside this call, backlog() or arm().
-    [[nodiscard]] batch receive(std::span<rte_mbuf*> room, claim_limit limit = {}) noexcept;
+    [[nodiscard]] batch receive(std::span<rte_mbuf*> room, claim_limit limit = {}) noexcept {
+        return driver_->receive(room, limit);
+    }
 
     /// For an ethdev_queue, while no thread is using it. Call suspend() before the port stops: it
     /// gives up the queue's mbufs, and counts the packets that waited. Call resume() once the port
@@ -69,6 +71,7 @@ private:
     friend class sequencer;
     struct state;
     std::shared_ptr<state> state_;
+    rx_driver* driver_;  // The state's, kept here so that a claim is one call.
 };
 
 }  // namespace tutti

@@ -42,13 +42,14 @@ public:
         position first = claimed_.load(relaxed);
         for (;;) {
             const std::uint32_t count = ring.ready(first, claimable(first, posted(), limit, most));
-            if (count == 0) {
-                // If `first` was claimed meanwhile, its slot says nothing about what waits now.
-                const position scanned = std::exchange(first, claimed());
-                if (first == scanned) {
-                    return {first, 0};
-                }
+            // If `first` was claimed meanwhile, its slots say nothing about what waits now, and a
+            // copy of them would be wasted. A scan is where a claim misses the cache, so most races
+            // are lost by this point.
+            if (const position scanned = std::exchange(first, claimed()); first != scanned) {
                 continue;
+            }
+            if (count == 0) {
+                return {first, 0};
             }
             ring.read(first, room.first(count));
             // [claimed] Release; pairs with the acquire in refill(). Without it, our reads could
@@ -106,11 +107,13 @@ private:
     using cursor = typename Sync::template atomic<position>;
 
     const std::uint32_t slots_;
-    alignas(cache_line) cursor claimed_;            // Written by any consumer, by CAS.
-    alignas(cache_line) cursor posted_;             // Written by the refiller.
-    alignas(cache_line) try_lock<Sync> refilling_;  // Apart, so that taking it disturbs no scan.
+
+    // One line for all three: a claim reads both cursors, and its winner is the next to refill.
+    alignas(cache_line) cursor claimed_;  // Written by any consumer, by CAS.
+    cursor posted_;                       // Written by the refiller.
+    try_lock<Sync> refilling_;
 };
 
-static_assert(sizeof(read_claim<>) == 4 * cache_line, "each writer needs its own line");
+static_assert(sizeof(read_claim<>) == 2 * cache_line, "a claim moves one line of the protocol's");
 
 }  // namespace tutti::ring

@@ -19,42 +19,38 @@ bool is_empty(rte_mempool* pool) noexcept {
 }  // namespace
 
 rx_queue::rx_queue(std::shared_ptr<rx_driver> driver)
-    : state_{std::make_shared<state>(std::move(driver))} {}
-
-batch rx_queue::receive(std::span<rte_mbuf*> room, claim_limit limit) noexcept {
-    return state_->driver->receive(room, limit);
-}
+    : state_{std::make_shared<state>(std::move(driver))}, driver_{state_->driver.get()} {}
 
 void rx_queue::suspend() noexcept {
-    state_->driver->suspend();
+    driver_->suspend();
 }
 
 void rx_queue::resume() {
-    state_->driver->resume();
+    driver_->resume();
 }
 
 position rx_queue::claimed() const noexcept {
-    return state_->driver->claimed();
+    return driver_->claimed();
 }
 
 rx_counters rx_queue::counters() const {
-    return state_->driver->counters();
+    return driver_->counters();
 }
 
 bool rx_queue::exhausted() const noexcept {
-    return state_->driver->exhausted();
+    return driver_->exhausted();
 }
 
 bool rx_queue::can_wait() const noexcept {
-    return state_->driver->can_wait();
+    return driver_->can_wait();
 }
 
 bool rx_queue::stamps_arrivals() const noexcept {
-    return state_->driver->stamps_arrivals();
+    return driver_->stamps_arrivals();
 }
 
 std::uint32_t rx_queue::slots() const noexcept {
-    return state_->driver->slots();
+    return driver_->slots();
 }
 
 fold_set rx_queue::folds() const {
@@ -62,23 +58,23 @@ fold_set rx_queue::folds() const {
 }
 
 double rx_queue::peak_rate() const noexcept {
-    return state_->driver->peak_rate();
+    return driver_->peak_rate();
 }
 
 std::uint32_t rx_queue::backlog() noexcept {
-    return state_->driver->backlog();
+    return driver_->backlog();
 }
 
 int rx_queue::descriptor() const noexcept {
-    return state_->driver->descriptor();
+    return driver_->descriptor();
 }
 
 bool rx_queue::arm() noexcept {
-    return state_->driver->arm();
+    return driver_->arm();
 }
 
 void rx_queue::disarm() noexcept {
-    state_->driver->disarm();
+    driver_->disarm();
 }
 
 std::uint64_t rx_queue::overflowed() const noexcept {
@@ -87,7 +83,7 @@ std::uint64_t rx_queue::overflowed() const noexcept {
 }
 
 bool rx_queue::has_more() const noexcept {
-    return state_->driver->has_more();
+    return driver_->has_more();
 }
 
 stall rx_queue::stalled() const noexcept {
@@ -95,10 +91,10 @@ stall rx_queue::stalled() const noexcept {
     if (state_->paused_at.load(ring::relaxed) == at) {
         return {stall::open_ticket, at};
     }
-    if (rte_mempool* pool = state_->driver->pool(); pool != nullptr && is_empty(pool)) {
+    if (rte_mempool* pool = driver_->pool(); pool != nullptr && is_empty(pool)) {
         return {stall::empty_pool, at};
     }
-    return state_->driver->stalled();
+    return driver_->stalled();
 }
 
 }  // namespace tutti

@@ -36,7 +36,11 @@ protected:
         }
         std::vector<descriptor> all(count);
         for (std::size_t i = 0; i < count; ++i) {
-            const intel::pattern fixed = i / 1000 % 2 == 0 ? usual(f) : deliverable;
+            intel::pattern fixed = i / 1000 % 2 == 0 ? usual(f) : deliverable;
+            if (f.type.exists() &&
+                i / 2000 % 2 == 0) {  // AVX-512 looks up small types its own way.
+                fixed.require({f.type.first + 7, f.type.width - 7}, 0);
+            }
             for (std::size_t w = 0; w < all[i].size(); ++w) {
                 all[i][w] = (random() & ~fixed.mask[w]) | fixed.value[w];
             }
@@ -79,7 +83,9 @@ protected:
         mbufs all;
         std::array<rte_mbuf*, 64> room{};
         const auto receive = [&] {
-            return queue ? queue->receive(room).packets
+            // Tutti has code of its own for a request of 32.
+            return queue ? queue->receive(std::span{room}.first(all.size() % 2 == 0 ? 32 : 64))
+                               .packets
                          : std::span{room}.first(rte_eth_rx_burst(port.id, 0, room.data(), 64));
         };
         for (std::size_t next = 0, group = 1; next < written.size(); group = group % 67 + 1) {
@@ -121,7 +127,7 @@ TEST_P(Differential, AnyBitsGiveWhatThePmdsScalarReceiveGives) {
     const std::vector<descriptor> written = random_bits(20'000);
     for (const std::uint64_t offloads : {all_offloads, std::uint64_t{0}}) {
         const mbufs by_pmd = received(written, false, 64, offloads);
-        for (const std::uint16_t bits : {64, 128, 256}) {
+        for (const std::uint16_t bits : {64, 128, 256, 512}) {
             SCOPED_TRACE(testing::Message() << bits << " bits, offloads " << offloads);
             ASSERT_NO_FATAL_FAILURE(
                 expect_equal(written, by_pmd, received(written, true, bits, offloads)));

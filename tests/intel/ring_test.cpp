@@ -17,8 +17,11 @@ constexpr std::uint32_t slots = plain_options{}.slots;
 class IntelRing : public testing::TestWithParam<std::tuple<std::string_view, simd>> {
 protected:
     void SetUp() override {
-        if (path > intel::best_simd()) {
-            GTEST_SKIP() << (path == simd::avx2 ? "needs AVX2" : "needs x86-64");
+        if (const simd_limit any{512}; path > intel::best_simd()) {
+            GTEST_SKIP() << "needs "
+                         << (path == simd::avx512 ? "AVX-512"
+                             : path == simd::avx2 ? "AVX2"
+                                                  : "x86-64");
         }
         open();
     }
@@ -63,6 +66,20 @@ TEST_P(IntelRing, DeliversInOrderAtEveryBurstSizeAndOffset) {
         EXPECT_TRUE(take().empty());
     }
     EXPECT_EQ(ring().counters().received, sent);
+}
+
+TEST_P(IntelRing, AFullBurstKeepsToWhatIsDoneAndToTheLimitAtEveryOffset) {
+    while (sent < 2 * slots * intel::full_burst) {
+        const std::uint64_t first = sent;
+        nic().delay(1);
+        send(32);
+        ASSERT_EQ(take(32), range(first, 31));
+        nic().delay(0);
+        send(63);
+        ASSERT_EQ(take(32), range(first + 31, 32));
+        ASSERT_EQ(take(32, sent - 1), range(first + 63, 31));
+        ASSERT_EQ(take(32), range(sent - 1, 1));
+    }
 }
 
 TEST_P(IntelRing, ArmsFromAPoolThatIsScatteredInIovaSpace) {
@@ -181,14 +198,15 @@ TEST_P(IntelRing, ThreadsReceiveEachFrameOnce) {
 }
 
 std::string case_name(const testing::TestParamInfo<IntelRing::ParamType>& info) {
-    const std::array paths{"_scalar", "_sse4", "_avx2"};
+    const std::array paths{"_scalar", "_sse4", "_avx2", "_avx512"};
     return std::string{std::get<0>(info.param)} +
            paths.at(static_cast<std::size_t>(std::get<1>(info.param)));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, IntelRing,
                          testing::Combine(testing::Values("em", "igb", "ixgbe", "i40e", "ice"),
-                                          testing::Values(simd::none, simd::sse4, simd::avx2)),
+                                          testing::Values(simd::none, simd::sse4, simd::avx2,
+                                                          simd::avx512)),
                          case_name);
 
 }  // namespace
