@@ -68,6 +68,8 @@ public:
         const bool emptied = !full && !host.has_more(queue_);
         if (own_ != nullptr) {
             help_.polled(*own_, brought.packets, emptied);
+        } else {
+            has_helped_ |= got_packets_;
         }
         if (shares_) {
             meter_.size.finished(brought.packets, emptied);
@@ -207,7 +209,10 @@ private:
     /// A shared queue looks empty while another thread is inside its PMD, so its owner makes sure.
     /// A helper stays until the ask is withdrawn, and beyond that if it may be only for a trial.
     bool lingers(policy_host auto& host, std::int64_t now) noexcept {
-        if (shared_ == none || now - meter_.last_packet() > tuning::longest_linger) {
+        // A trickle on a helper's own queue must not keep it waiting on another's.
+        last_help_ = std::exchange(has_helped_, false) ? now : last_help_;
+        const std::int64_t last = helped_ ? last_help_ : meter_.last_packet();
+        if (shared_ == none || now - last > tuning::longest_linger) {
             return false;
         }
         if (!helped_ || crew_.aim.rule == sleep_rule::fixed || plan_.all_poll) {
@@ -237,6 +242,7 @@ private:
         round_ = {};
         small_rounds_ = 0;
         shared_ = none;
+        last_help_ = now;
         meter_.begin(now);
     }
 
@@ -275,14 +281,16 @@ private:
     crew<Sync>& crew_;
     round round_;
     bool resting_ = false;
-    bool got_packets_ = false;   // In the last poll, so the loop needs a turn before a sleep.
-    bool chosen_ = false;        // The next poll to be reported is one that next() chose.
-    unsigned queue_ = 0;         // Its queue.
-    bool shares_ = false;        // That is shared.
-    own_queue* own_ = nullptr;   // The same, if it is the thread's own.
-    unsigned shared_ = none;     // The last queue that it has shared in this drain.
-    bool helped_ = false;        // As a helper.
-    std::uint64_t drained_ = 0;  // Packets in this drain.
+    bool got_packets_ = false;  // In the last poll, so the loop needs a turn before a sleep.
+    bool chosen_ = false;       // The next poll to be reported is one that next() chose.
+    unsigned queue_ = 0;        // Its queue.
+    bool shares_ = false;       // That is shared.
+    own_queue* own_ = nullptr;  // The same, if it is the thread's own.
+    unsigned shared_ = none;    // The last queue that it has shared in this drain.
+    bool helped_ = false;       // As a helper.
+    bool has_helped_ = false;   // With some packets, since it last thought of lingering.
+    std::int64_t last_help_ = 0;
+    std::uint64_t drained_ = 0;         // Packets in this drain.
     std::uint64_t surge_ = UINT64_MAX;  // More than these are a surge.
     unsigned small_rounds_ = 0;
     plan plan_;

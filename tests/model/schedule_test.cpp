@@ -126,6 +126,27 @@ TEST(schedule, a_helper_whose_ask_is_withdrawn_does_not_sleep_on_its_last_packet
     EXPECT_EQ(helper.next(host).what, step::kind::sleep);
 }
 
+TEST(schedule, a_trickle_of_its_own_does_not_keep_a_former_helper_awake) {
+    fake_host host;
+    crew<> all{{.threads = 2, .queues = 2}};
+    schedule<> helper{all, 1, host.now()};
+    all.leases.renew(0, host.now(), host.now() + 1000 * ms);
+    all.board.post(0, 1);
+    const std::int64_t withdrawn = host.now() + 5 * ms;
+    std::int64_t next_own = withdrawn;
+    step next;
+    for (; (next = helper.next(host)).what < step::kind::sleep; host.clock += us) {
+        ASSERT_LT(host.now(), withdrawn + 1 * ms);
+        all.board.post(0, host.now() < withdrawn ? 1 : 0);
+        const bool arrives = next.helps ? host.now() < withdrawn : host.now() >= next_own;
+        if (next.what == step::kind::poll) {
+            next_own += arrives && !next.helps ? 20 * us : 0;
+            helper.polled(host, {arrives ? 1U : 0U, next.helps ? 1U : 32U});
+        }
+    }
+    EXPECT_GT(host.now(), withdrawn);
+}
+
 TEST(schedule, a_lease_that_was_cut_short_still_lapses) {
     fake_host host;
     crew<> all{{.rule = sleep_rule::fixed, .fixed_sleep = 1e9, .threads = 2, .queues = 2}};
