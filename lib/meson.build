@@ -7,6 +7,9 @@ subdir('poll')
 subdir('worker')
 subdir('c')
 
+# PREFETCHW is harmless on the few x86-64 CPUs that lack it.
+write_prefetch = host_machine.cpu_family() == 'x86_64' ? ['-mprfchw'] : []
+
 # The project's own programs and tests link these archives, and so reach private headers too.
 rx_archive = static_library('rx', rx_sources, include_directories: includes,
                             dependencies: [dpdk, threads, rx_packages], pic: true)
@@ -15,7 +18,7 @@ poll_archive = static_library('poll', poll_sources, include_directories: include
 # Between bursts, the worker copies small structs that were just stored field by field. A vector
 # load of those would stall the CPU.
 top_archive = static_library('top', top_sources, include_directories: includes,
-                             cpp_args: ['-fno-plt', '-fno-tree-slp-vectorize'],
+                             cpp_args: ['-fno-plt', '-fno-tree-slp-vectorize', write_prefetch],
                              dependencies: [dpdk, threads], pic: true)
 
 rx_private = declare_dependency(link_with: rx_archive, include_directories: includes,

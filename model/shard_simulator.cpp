@@ -2,21 +2,22 @@
 #include "model/shard_simulator.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <numeric>
 #include <optional>
 #include <random>
 #include <utility>
 
+#include "lib/ring/shard_layout.hpp"
 #include "model/random.hpp"
 
 namespace tutti::model {
 namespace {
 
 constexpr std::uint32_t most_claimed = 128;
-constexpr double look_again_ns =
-    4'000;  // While claims are paused. Sooner only slows the simulation.
-constexpr unsigned shards_in_word = 32;
+constexpr double misses_at_once = 8;     // Cores have 10 to 24 fill buffers.
+constexpr double look_again_ns = 4'000;  // While claims are paused. Sooner only slows the run.
 
 /// Each bin's share of the packets, with the flows hashed to them at random.
 std::vector<double> shares_of(const shard_scenario& scenario, unsigned bins) {
@@ -24,26 +25,35 @@ std::vector<double> shares_of(const shard_scenario& scenario, unsigned bins) {
     const double sum = std::accumulate(scenario.weights.begin(), scenario.weights.end(), 0.0);
     std::vector<double> shares(bins);
     for (const double weight : scenario.weights) {
-        shares[random.below(bins)] += weight / sum;
+        shares[random() % bins] += weight / sum;
     }
     return shares;
 }
 
-/// Something that one thread at a time can use.
+/// Something that one thread at a time can use. It costs a cache line's move only if another thread
+/// used it last.
 struct turnstile {
     /// Returns when a thread that came at `now` is through.
-    double pass(double now, double time) { return free_at = std::max(now, free_at) + time; }
+    double pass(unsigned thread, double now, double move, double time = 0) {
+        return free_at = std::max(now, free_at) + time +
+                         (std::exchange(last, thread) != thread ? move : 0);
+    }
 
     double free_at = 0;
+    unsigned last = 0;
 };
 
+/// The link always has more, and every queue gets its share of that. So a queue may fall a ring's
+/// length behind, but then the link waits for it: the rate is the highest that loses nothing.
 class simulation {
 public:
     explicit simulation(const shard_scenario& scenario)
         : s_{scenario},
+          layout_{s_.shards, s_.through == intake::one_queue ? 1 : std::gcd(s_.threads, s_.shards)},
           threads_(s_.threads),
           shards_(s_.shards),
-          words_(s_.shards / shards_in_word + 1) {
+          words_(layout_.lines()),
+          queues_(s_.through == intake::rss ? layout_.groups : 1) {
         const std::vector<double> shares = shares_of(s_, s_.shards);
         pick_ = {shares.begin(), shares.end()};
     }
@@ -51,99 +61,151 @@ public:
     double run() {
         double now = 0;
         while (served_ < s_.packets) {
-            thread& next = *std::ranges::min_element(threads_, {}, &thread::busy_until);
-            now = next.busy_until;
+            const auto next = std::ranges::min_element(threads_, {}, &thread::busy_until);
+            now = next->busy_until;
             publish(now);
-            next.busy_until = turn(next, now);
+            next->busy_until = turn(next - threads_.begin(), now);
         }
         return static_cast<double>(served_) / now * 1e9;
     }
 
 private:
+    static constexpr std::size_t ring_slots = 1024;
+
     struct thread {
         double busy_until = 0;
         std::optional<unsigned> shard;
+        unsigned queue = 0;  // That it last claimed from.
     };
 
     struct shard {
         std::uint32_t waiting = 0;  // With those that its holder is serving.
         std::uint32_t in_hand = 0;
-        const thread* last = nullptr;
+        unsigned filer = 0;
     };
 
     struct claim {
         double filed_at;
+        unsigned filer;
         std::vector<unsigned> shards;  // Of each packet.
     };
 
+    struct queue {
+        std::deque<unsigned> ring;  // The shard of each packet.
+        turnstile cursor;
+        turnstile filing;
+        std::deque<claim> unfiled;
+    };
+
     void publish(double now) {
-        for (; !unfiled_.empty() && unfiled_.front().filed_at <= now; unfiled_.pop_front()) {
-            for (const unsigned index : unfiled_.front().shards) {
-                ++shards_[index].waiting;
-                --unfiled_packets_;
+        for (queue& each : queues_) {
+            for (auto& all = each.unfiled; !all.empty() && all.front().filed_at <= now;
+                 all.pop_front()) {
+                for (const unsigned index : all.front().shards) {
+                    shards_[index].waiting += 1;
+                    shards_[index].filer = all.front().filer;
+                }
             }
+        }
+        while (queues_[arriving_ % queues_.size()].ring.size() < ring_slots) {
+            queues_[arriving_ % queues_.size()].ring.push_back(arriving_);
+            arriving_ = pick_(random_);
         }
     }
 
     /// Returns when the thread is next free.
-    double turn(thread& self, double now) {
-        if (const auto index = std::exchange(self.shard, std::nullopt)) {
+    double turn(unsigned self, double now) {
+        if (const auto index = std::exchange(threads_[self].shard, std::nullopt)) {
             shard& done = shards_[*index];
             served_ += done.in_hand;
             done.waiting -= std::exchange(done.in_hand, 0);
-            return write_word(*index, now);
+            return write_word(self, *index, now);
         }
-        const auto takeable = [](const shard& each) {
-            return each.waiting > 0 && each.in_hand == 0;
-        };
-        auto found = std::ranges::find_if(
-            shards_, [&](const shard& each) { return takeable(each) && each.last == &self; });
-        found = found != shards_.end() ? found : std::ranges::find_if(shards_, takeable);
-        return found != shards_.end() ? serve(self, found - shards_.begin(), now) : fill(now);
+        const std::optional own = find_takeable(self, s_.threads);
+        const std::optional any = own ? own : find_takeable(threads_[self].queue, queues_.size());
+        return any ? serve(self, *any, now) : fill(self, now);
     }
 
-    /// Besides the word, it fetches the shard's tail, its head and its slots.
-    double serve(thread& self, unsigned index, double now) {
+    [[nodiscard]] std::optional<unsigned> find_takeable(unsigned first, unsigned step) const {
+        for (unsigned index = first; index < s_.shards; index += step) {
+            if (shards_[index].waiting > 0 && shards_[index].in_hand == 0) {
+                return index;
+            }
+        }
+        return std::nullopt;
+    }
+
+    /// After another thread's filing, it fetches the shard's tail, its head, its slots and the
+    /// mbufs.
+    double serve(unsigned self, unsigned index, double now) {
         shard& taken = shards_[index];
-        taken = {taken.waiting, taken.waiting, &self};
-        self.shard = index;
-        return write_word(index, now) + 3 * s_.costs.line +
-               taken.in_hand * (s_.costs.read + s_.costs.work);
+        taken.in_hand = taken.waiting;
+        threads_[self].shard = index;
+        const double fetching = 3 * s_.costs.line + taken.in_hand * s_.costs.read;
+        return write_word(self, index, now) + (taken.filer != self ? fetching : 0) +
+               taken.in_hand * s_.costs.work;
     }
 
-    double fill(double now) {
-        const shard_costs& cost = s_.costs;
-        const std::uint32_t used =
-            unfiled_packets_ + std::ranges::max(shards_, {}, &shard::waiting).waiting;
-        const std::uint32_t count = std::min(most_claimed, s_.depth - used);
-        if (count == 0) {
+    /// From its own queue, or if that has less than a claim, from the fullest.
+    double fill(unsigned self, double now) {
+        const auto backlog = [](const queue& each) { return each.ring.size(); };
+        unsigned& index = threads_[self].queue = self % queues_.size();
+        if (backlog(queues_[index]) < most_claimed) {
+            index = std::ranges::max_element(queues_, {}, backlog) - queues_.begin();
+        }
+        queue& from = queues_[index];
+        const std::uint32_t count = std::min(most_claimed, room_in_shards(index));
+        if (count == 0 || (count < most_claimed && !from.unfiled.empty())) {
             return now + look_again_ns;
         }
+        const shard_costs& cost = s_.costs;
         const double serial = s_.serial_receive ? cost.receive : 0;
-        now = queue_.pass(now, 2 * cost.line + count * serial) +
+        now = from.cursor.pass(self, now, 2 * cost.line, count * serial) +
               count * (cost.receive - serial + cost.hash);
-        // The filer fetches the window, and for each word the cursors, the tails and the word
-        // itself.
-        const double filing = (1 + 3.0 * words_.size()) * cost.line + count * cost.file;
-        claim& made =
-            unfiled_.emplace_back(claim{filer_.pass(now, filing), std::vector<unsigned>(count)});
-        std::ranges::generate(made.shards, [&] { return pick_(random_); });
-        unfiled_packets_ += count;
-        return now + filing;
+        claim made{0, self, {from.ring.begin(), from.ring.begin() + count}};
+        from.ring.erase(from.ring.begin(), from.ring.begin() + count);
+        // The filer fetches the window, and the cursors while it fills the slots.
+        const double began = std::max(now, from.filing.free_at);
+        const double filled = from.filing.pass(self, now, 2 * cost.line, count * cost.file);
+        made.filed_at = from.filing.free_at = mark(self, made.shards, filled);
+        return now + from.unfiled.emplace_back(std::move(made)).filed_at - began;
     }
 
-    double write_word(unsigned index, double now) {
-        return words_[index / shards_in_word].pass(now, s_.costs.line);
+    [[nodiscard]] std::uint32_t room_in_shards(unsigned index) const {
+        std::uint32_t used = 0;
+        for (unsigned each = index; each < s_.shards; each += queues_.size()) {
+            used = std::max(used, shards_[each].waiting);
+        }
+        for (const claim& each : queues_[index].unfiled) {
+            used += each.shards.size();
+        }
+        return s_.depth - used;
+    }
+
+    /// It writes the tails and the word of each line that the claim has touched.
+    double mark(unsigned self, const std::vector<unsigned>& shards, double now) {
+        std::vector<bool> touched(words_.size());
+        for (const unsigned index : shards) {
+            touched[layout_.place_of(index).line] = true;
+        }
+        unsigned moves = 0;
+        for (unsigned line = 0; line < words_.size(); ++line) {
+            moves += touched[line] && std::exchange(words_[line].last, self) != self ? 2 : 0;
+        }
+        return now + std::ceil(moves / misses_at_once) * s_.costs.line;
+    }
+
+    double write_word(unsigned self, unsigned index, double now) {
+        return words_[layout_.place_of(index).line].pass(self, now, s_.costs.line);
     }
 
     const shard_scenario& s_;
+    const ring::shard_layout layout_;
     std::vector<thread> threads_;
     std::vector<shard> shards_;
     std::vector<turnstile> words_;
-    turnstile queue_;
-    turnstile filer_;
-    std::deque<claim> unfiled_;
-    std::uint32_t unfiled_packets_ = 0;
+    std::vector<queue> queues_;
+    unsigned arriving_ = 0;  // The shard of the link's next packet.
     std::uint64_t served_ = 0;
     random_bits random_{s_.seed + 1};
     std::discrete_distribution<unsigned> pick_;
@@ -156,7 +218,9 @@ double simulate_shards(const shard_scenario& scenario) {
 }
 
 double rss_rate(const shard_scenario& scenario) {
-    const double busiest = std::ranges::max(shares_of(scenario, scenario.threads));
+    const double busiest = scenario.through == intake::tunnel
+                               ? 1
+                               : std::ranges::max(shares_of(scenario, scenario.threads));
     return 1e9 / (busiest * (scenario.costs.receive + scenario.costs.work));
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Balanced shards on a full queue, for more cores than are at hand. Threads follow the worker's
-// rules. They take turns at three things: the queue, filing, and each word of ready shards.
+// Balanced shards on full queues, for more cores than are at hand. Threads follow the worker's
+// rules. They take turns at three things: a queue, its filing, and each word of ready shards.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +12,20 @@ namespace tutti::model {
 struct shard_costs {
     double line = 35;     ///< To fetch a cache line that another core wrote.
     double receive = 15;  ///< For each packet, as are the rest.
-    double hash = 15;
-    double file = 4;
+    double hash = 6;
+    double file = 3;
     double read = 15;  ///< With its mbuf's move between cores, and its freeing.
     double work = 1'000;
 };
 
+enum class intake : std::uint8_t {
+    one_queue,
+    rss,     ///< A queue for each thread, which gets the flows of that thread's shards.
+    tunnel,  ///< The same queues, of which one gets every flow.
+};
+
 struct shard_scenario {
+    intake through = intake::one_queue;
     unsigned threads = 2;
     unsigned shards = 16;
     std::uint32_t depth = 1024;

@@ -33,14 +33,14 @@ void append(bytes& to, const auto& header) {
 
 /// IPv4 and UDP, for a datagram that fills the rest of the frame.
 void append_udp(bytes& to, std::uint32_t frame_bytes, std::uint32_t host, std::uint16_t from_port,
-                std::uint16_t to_port) {
+                std::uint16_t to_port, std::uint16_t from_host = 1) {
     const std::uint32_t length = frame_bytes - to.size();
     rte_ipv4_hdr ip{};
     ip.version_ihl = RTE_IPV4_VHL_DEF;
     ip.total_length = rte_cpu_to_be_16(length);
     ip.time_to_live = 64;
     ip.next_proto_id = IPPROTO_UDP;
-    ip.src_addr = rte_cpu_to_be_32(RTE_IPV4(198, 18, 0, 1));
+    ip.src_addr = rte_cpu_to_be_32(RTE_IPV4(198, 18, 0, 0) + from_host);
     ip.dst_addr = rte_cpu_to_be_32(host);
 
     // The sum is taken over a copy of the bytes, where no aliasing rule can hide a field from it.
@@ -71,7 +71,11 @@ bytes synth_headers(const synth_options& synth, std::uint32_t flow) {
         const std::uint32_t g_pdu = 0x30ffU << 16U | (synth.frame_bytes - RTE_ETHER_HDR_LEN);
         append(made, std::array{rte_cpu_to_be_32(g_pdu), RTE_BE32(1)});  // TEID 1.
     }
-    append_udp(made, length, RTE_IPV4(198, 19, 0, 1) + flow / 256, 10000 + flow % 256, 9);
+    // The source makes up for the destination, so that 65,536 flows in a row have different folds.
+    // Any way of dealing those to queues is then one that symmetric RSS could have.
+    const std::uint32_t block = flow / 256;
+    append_udp(made, length, RTE_IPV4(198, 19, 0, 1) + block, 10000 + flow % 256, 9,
+               (1 + block) ^ block << 8U);
     return made;
 }
 

@@ -58,8 +58,14 @@ filer::outcome filer::claim(unsigned source, std::uint32_t most) noexcept {
     most = std::min(most, most_claimed);
     shard_set::source& from = set_.sources_[source];
     view& known = views_[source];
-    if (ring::distance(from.queue.claimed(), known.limit) < most_claimed) {
+    if (const position next = from.queue.claimed();
+        ring::distance(next, known.limit) < most_claimed) {
         renew_limit(from, known);
+        // Each claim that is filed makes room for one of its own size. So if claims were cut to
+        // fit, they would only ever get smaller while many threads wait to file.
+        if (ring::distance(next, known.limit) < most && from.rings.filed() != next) {
+            known.limit = from.rings.filed();
+        }
     }
     const std::int64_t began_ns = known.revisit_at_ns != never ? now_ns() : 0;
     outcome result;

@@ -30,6 +30,8 @@ public:
 
     /// Makes `shards` ready. Adds to `roused` those that were idle, of which no thread knows yet.
     void mark(shard_bits shards, shard_bits& roused) noexcept {
+        // Each write would wait for its own cache line. This way, several are on their way at once.
+        shards.for_each([&](unsigned shard) { __builtin_prefetch(&state_of(shard), 1); });
         while (!shards.empty()) {
             const unsigned line = layout.place_of(shards.first()).line;
             const std::uint32_t some = layout.extract(line, shards);

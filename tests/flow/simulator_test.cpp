@@ -37,5 +37,17 @@ TEST(shard_simulator, what_threads_take_turns_at_caps_the_rate) {
     EXPECT_NEAR(simulate_shards(scenario) / 1e6, 10, 0.3);
 }
 
+TEST(shard_simulator, nothing_collapses_on_64_cores_that_share_no_cache) {
+    for (const intake through : {intake::rss, intake::tunnel, intake::one_queue}) {
+        const auto rate = [&](unsigned threads) {
+            shard_scenario scenario = even_flows(threads, {.line = 200, .read = 80, .work = 100});
+            scenario.through = through;
+            scenario.shards = std::min(scenario.shards, 256U);
+            return simulate_shards(scenario);
+        };
+        EXPECT_GT(rate(64), rate(8) * (through == intake::rss ? 6 : 0.9));
+    }
+}
+
 }  // namespace
 }  // namespace tutti::model

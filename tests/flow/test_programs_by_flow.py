@@ -65,9 +65,9 @@ def test_the_key_says_what_a_flow_is(fwd: Forwarder, key: str, used: int) -> Non
 
 def test_a_pinned_thread_gets_the_flows_of_its_own_queue(fwd: Forwarder) -> None:
     """The generator deals flows to the queues in turn."""
-    report = fwd.report(*FULL, "--flows", 63, "--count", 6300, "--rxq", 2, "--threads", 2,
+    report = fwd.report(*FULL, "--flows", 4095, "--count", 8190, "--rxq", 2, "--threads", 2,
                         "--by-flow", "pinned")
-    assert [shard["packets"] for shard in report["shards"]] == [3200, 3100]
+    assert [shard["packets"] for shard in report["shards"]] == [4096, 4094]
 
 
 def test_zipf_flows_load_one_shard_most(fwd: Forwarder) -> None:
