@@ -31,11 +31,12 @@ public:
         return {packet, power_of_two ? hash & (shards - 1) : hash % shards};
     }
 
-    /// `overflows` has a count for each shard, of the packets that did not fit. Held fragments
-    /// count against the depth, so they may have only a quarter of it.
+    /// `overflows` has a count for each shard, of the packets that did not fit.
     inlet(shard_rings& rings, fragment_context& fragments, std::span<stats::counter> overflows,
           std::uint32_t depth)
-        : rings_{rings}, overflows_{overflows}, sorter_{fragments, depth / 4} {}
+        : rings_{rings},
+          overflows_{overflows},
+          sorter_{fragments, shard_rings::most_held_back(depth)} {}
 
     /// Every ticket with a span must come here once. Another thread may be left to finish it.
     void file(ticket claim, std::span<entry> entries, bool has_fragments,

@@ -9,11 +9,12 @@
 // Invariants
 //   1. head <= tail <= head + depth in each ring, and its items are in the order they were filed.
 //   2. An item's shard is marked after its tail has moved, so no item is stranded.
-//   3. While claims wait for every shard, those below a limit always fit, even if all that is yet
-//   to
-//      be filed is for the fullest. A limit stays valid for ever, because heads only advance.
+//   3. While claims wait for every shard, those below a limit always fit, even if all that is
+//      yet to be filed is for the fullest. A limit stays valid for ever, as heads only advance.
 //   4. The items in all the rings, held back, or claimed and yet to be filed stay within the
-//   budget.
+//      budget.
+//   5. While claims wait for every shard, they leave half a depth of the budget unused. At most a
+//      quarter of a depth is held back, so claims that give up waiting have room to go on.
 //
 // A thread stalled from its claim until it has filed holds up all later claims of that source, as
 // order demands. One stalled in a shard holds up only that shard, until its ring is full. Claims
@@ -44,8 +45,13 @@ public:
 
     struct allowance {
         position limit;       ///< The position that claims must not reach.
-        std::uint32_t spare;  ///< What is left of the budget.
+        std::uint32_t spare;  ///< What claims that wait for every shard may still use.
     };
+
+    /// What turns must keep to, for the budget's sake.
+    static constexpr std::uint32_t most_held_back(std::uint32_t depth) noexcept {
+        return depth / 4;
+    }
 
     /// `depth` is a power of two. Several sources may share `ready`.
     shard_rings(ready_type& ready, std::uint32_t depth, std::uint32_t budget, position start = 0)
@@ -73,7 +79,7 @@ public:
         // In this order, so that an item that moves on meanwhile is still counted (invariant 3).
         const position from = filed();
         const count held = held_back();
-        count total = held;
+        count total = 0;
         count fullest = 0;
         bool waits_for_all = true;
         for (unsigned shard = 0; shard < shards(); ++shard) {
@@ -86,14 +92,15 @@ public:
                 fullest = std::max(fullest, items);
             }
         }
-        const count spare = budget_ - std::min(total, budget_);
-        const count cap = waits_for_all ? depth_ : std::min(depth_, spare);
+        const count spare = less(budget_, total + held + depth_ - depth_ / 2);
+        const count unused = less(budget_, total + most_held_back(depth_));
+        const count cap = waits_for_all ? depth_ : std::min(depth_, unused);
         // Relaxed, both: a hint, which only says where an overflow begins.
         if (cap_.load(relaxed) != cap) {
             cap_.exchange(cap, relaxed);
         }
-        const count room = cap - std::min(fullest + held, cap);
-        return {from + std::min(room, waits_for_all ? spare : spare - spare / 2), spare};
+        const count room = std::min(less(depth_, fullest + held), less(cap, fullest));
+        return {from + std::min(room, waits_for_all ? spare : unused - unused / 2), spare};
     }
 
     /// Every ticket with a span must come here once. This call may take other tickets' turns, or
@@ -214,6 +221,7 @@ private:
         }
     }
 
+    static count less(count whole, count part) noexcept { return whole - std::min(part, whole); }
     unsigned shards() const noexcept { return ready_.layout.shards; }
     ring_of_slots slots() const noexcept { return {slots_.get(), depth_}; }
     shared_count& head_of(unsigned shard) const noexcept { return heads_[shard].head; }

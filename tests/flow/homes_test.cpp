@@ -15,6 +15,7 @@
 #include "lib/flow/filer.hpp"
 #include "lib/flow/holder.hpp"
 #include "tests/flow/scripted_source.hpp"
+#include "tests/support/wire.hpp"
 
 namespace tutti::test {
 namespace {
@@ -223,10 +224,14 @@ protected:
     static constexpr unsigned threads = 8;
 
     /// Claims all that it can from one queue of eight, while only the last shard is served.
-    void fill(shard_options options) {
+    void fill(shard_options options, const std::vector<bytes>& frames = connections(3000)) {
         options.mode = pinned;
         options.depth = depth;
-        team.emplace(connections(3000), threads, threads, options, true);
+        team.emplace(frames, threads, threads, options, true);
+        claim_all();
+    }
+
+    void claim_all() {
         while (team->claim(0, 0) > 0) {
             std::uint32_t waiting = 0;
             for (unsigned shard = 0; shard < threads; ++shard) {
@@ -241,9 +246,9 @@ protected:
     std::uint32_t most_waiting = 0;
 };
 
-TEST_F(budget, claims_pause_once_a_source_has_two_depths_in_all_its_shards) {
+TEST_F(budget, claims_pause_half_a_depth_short_of_it) {
     fill({.always_pause = true});
-    EXPECT_EQ(most_waiting, shard_depths(threads, threads) * depth);
+    EXPECT_EQ(most_waiting, shard_depths(threads, threads) * depth - depth / 2);
     EXPECT_EQ(team->set->dropped(), 0U);
 }
 
@@ -253,6 +258,23 @@ TEST_F(budget, many_shards_that_overflow_leave_room_for_one_that_is_served) {
     EXPECT_TRUE(team->sources[0].exhausted());
     EXPECT_EQ(team->set->counters(threads - 1).full, 0U);
     EXPECT_GT(team->log.size(), 500U);
+}
+
+TEST_F(budget, shards_that_filled_during_a_pause_leave_room_once_patience_is_over) {
+    fill({.patience = std::chrono::milliseconds{50}, .always_pause = true});
+    EXPECT_TRUE(eventually([&] { return claim_all(), team->sources[0].exhausted(); }));
+    EXPECT_LE(most_waiting, 2 * depth);
+    EXPECT_GT(team->log.size(), 500U);
+}
+
+TEST_F(budget, held_fragments_do_not_use_up_what_overflowing_shards_leave) {
+    std::vector frames = connections(1000);
+    for (unsigned id = 0; id < depth; ++id) {
+        frames.push_back(lone_fragment(500, id));
+    }
+    frames.resize(frames.size() + 100, frames[0]);
+    fill({.patience = {}}, frames);
+    EXPECT_TRUE(team->sources[0].exhausted());
 }
 
 }  // namespace
