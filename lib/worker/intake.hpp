@@ -60,13 +60,12 @@ public:
                                              std::uint64_t{chosen.most} * from_.shards->size())
                    : std::min<std::size_t>(room.size(), chosen.most);
         const std::uint32_t won = claim_from(chosen.queue, room.data(), asked);
-        streak_ = {chosen.streak, asked};
+        streak_ = {flows_ || !from_.sequencers.empty() ? 0 : chosen.streak, asked};
         report(won, pace);
         return won;
     }
 
-    /// Only claims straight from a source may have a streak. Until it ends, the pacer must not be
-    /// asked to choose.
+    /// Only claims straight from a source have a streak. End it before the pacer next chooses.
     [[nodiscard]] bool in_streak() const noexcept { return streak_.polls > 0; }
 
     /// The streak's next poll, which stands in for both claim() and take().

@@ -51,6 +51,10 @@ struct [[gnu::visibility("hidden")]] team::state {
 
     /// Relaxed, and pairs with nothing: it carries no data, and the poller does the waking.
     alignas(128) std::atomic<bool> stopping{false};
+
+    /// How often a worker has left shards with packets in them, which the others then try even if
+    /// they poll none of the sources. Release in leave_shards(); pairs with shards_were_left().
+    std::atomic<unsigned> shards_left{0};
 };
 
 }  // namespace tutti

@@ -57,7 +57,6 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
         const batch got = in.repeat(pace, packets.data());
         claimed = got.ticket.span;
         if (got.packets.empty()) [[unlikely]] {
-            in.end_streak(pace);  // The driver may have dropped a whole claim.
             return receive();
         }
         self->received.add(got.packets.size());
@@ -89,6 +88,8 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
             } else if (revisit_at_ns != never && now_ns() >= revisit_at_ns) {
                 in.revisit();
                 after_filing();
+            } else if (shards != nullptr && shards_were_left()) {
+                in.holder().try_all();
             } else {
                 poll();
             }
@@ -111,6 +112,7 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
 
     /// One poll, or one sleep. Only a turn that brought nothing can be followed by a sleep.
     void poll() noexcept {
+        in.end_streak(pace);  // It lasts until here if the driver has dropped a whole claim.
         if (claimed == 0) {
             retry_flush();
             if (ended = in.exhausted(); ended) {
@@ -233,9 +235,15 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
         in.holder().give();
         for (unsigned source = 0; source < options.sources.size() && !pinned; ++source) {
             if (shards->unattended(source) > 0) {
+                shared.shards_left.fetch_add(1, std::memory_order_release);
                 return shared.poller.wake();
             }
         }
+    }
+
+    bool shards_were_left() noexcept {
+        const unsigned times = shared.shards_left.load(std::memory_order_acquire);
+        return std::exchange(shards_left, times) != times;
     }
 
     std::span<rte_mbuf*> room() noexcept {
@@ -257,9 +265,10 @@ struct [[gnu::visibility("hidden")]] alignas(128) worker::state {
     const flow::shard_set* const shards = shared.intake.shards.get();
     const bool pinned = shards != nullptr && shards->pinned();
     const admission* const admits = shared.admits.get();
-    const bool may_streak = !held && shards == nullptr && admits == nullptr && !options.tick;
+    const bool may_streak = admits == nullptr && !options.tick;
 
     std::uint32_t claimed = 0;  // In the last turn.
+    unsigned shards_left = 0;   // The team's count, as it last saw it.
     bool ticket_open = false;
     bool just_ticked = true;
     bool ended = false;  // It will claim no more.

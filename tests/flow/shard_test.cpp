@@ -315,6 +315,22 @@ TEST_F(shards, a_worker_that_flushes_lets_its_shard_go) {
     EXPECT_EQ(all.counters_of(0).moves, 1U);
 }
 
+TEST_F(shards, what_a_flush_leaves_is_served_before_any_queue_changes_hands) {
+    team all{{.sources = {source()},
+              .threads = 2,
+              .burst = 1,
+              .by_flow = shard_options{.shards = 1},
+              .fair_shares = false}};
+    worker first{all};
+    worker second{all};
+    first.consume(first.receive().packets);
+    first.flush();
+    const poll_status before = all.poller().status();
+    second.consume(second.receive().packets);
+    const poll_status after = all.poller().status();
+    EXPECT_EQ(after.own + after.helped, before.own + before.helped);
+}
+
 TEST_P(either_mode, a_flush_after_every_tick_leaves_turns_for_packets_and_for_the_end) {
     team all{{.sources = {source(500)}, .threads = 1, .by_flow = by_flow, .tick = 0ns}};
     worker self{all};

@@ -339,7 +339,8 @@ TEST_P(any_team, admits_each_source_in_order_and_keeps_the_order_of_admission) {
 
 TEST_P(any_team, sends_all_that_it_admitted_when_it_stops_under_load) {
     team_options options = options_for({source(), source()});
-    options.drain = 0s;
+    // A pinned shard's thread waits for late filers only until just after the drain's time.
+    options.drain = GetParam() == kind::pinned ? 60s : 0s;
     team all{options};
     std::jthread runs{[&] { all.launch(check_and_forward); }};
     EXPECT_TRUE(eventually([&] { return all.counters().sent > 5'000; }));
