@@ -42,7 +42,7 @@ bytes connection(way w, unsigned from_port = 1, unsigned to_port = 1) {
 }
 
 TEST(symmetric_rss, the_fold_gives_the_hash_that_a_nic_computes) {
-    std::minstd_rand random{1};
+    std::minstd_rand random{1};  // NOLINT(bugprone-random-generator-seed): a failure must recur.
     for (unsigned round = 0; round < 200; ++round) {
         const bool is_ipv6 = round % 2 == 1;
         bytes frame = connection({1, is_ipv6 ? 2U : 1U});
@@ -149,7 +149,7 @@ private:
 /// Each in both directions.
 std::vector<bytes> connections(unsigned count) {
     std::vector<bytes> all;
-    std::minstd_rand random{2};
+    std::minstd_rand random{2};  // NOLINT(bugprone-random-generator-seed): a failure must recur.
     for (unsigned made = 0; made < count; ++made) {
         const way there{1 + made % 250, 1 + static_cast<unsigned>(random() % 250)};
         const unsigned port = 32768 + random() % 32768;
