@@ -8,6 +8,8 @@ if is_variable('emulated_nics')
                               'nic/freeze.cpp', 'nic/main.cpp',
                               dependencies: [emulated_nics, tutti_private, quiet_eal, cli11]),
             timeout: 300)
+  shared_module('treadmill', 'nic/treadmill.cpp', dependencies: [emulated_nics, dpdk],
+                override_options: 'b_sanitize=none')
 endif
 
 kernel_drivers = executable('kernel-drivers', 'kernel_drivers.cpp',

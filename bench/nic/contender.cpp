@@ -18,7 +18,7 @@ void must(int result) {
 }  // namespace
 
 contender::contender(emulated::nic& nic, rte_mempool* pool, course all, const setup& own)
-    : shared{std::move(all)}, own{own}, nic_{nic}, frame_(shared.frame_bytes - RTE_ETHER_CRC_LEN) {
+    : shared{std::move(all)}, own{own}, nic_{nic} {
     const simd_limit limit{own.simd_bits};
     start_port(pool);
     for (std::uint16_t queue = 0; own.how >= method::queue && queue < own.queues; ++queue) {
@@ -57,17 +57,6 @@ void contender::form_team() {
         options.sources.push_back(&queue);
     }
     team_.emplace(options);
-}
-
-std::uint32_t contender::offer(std::uint32_t count) {
-    std::uint32_t taken = 0;
-    for (std::uint32_t i = 0; i < count; ++i) {
-        const std::uint32_t hash = ++offered_ * 0x9e3779b9U;
-        const auto headers = static_cast<emulated::protocols>(1 + (hash >> 20U) % 3);
-        const std::span frame{frame_.data(), frame_.size() - (count - i <= own.queues ? 1 : 0)};
-        taken += nic_.receive(frame, {headers, hash}, i % own.queues) ? 1 : 0;
-    }
-    return taken;
 }
 
 }  // namespace tutti::bench

@@ -14,11 +14,10 @@
 #include <tutti/placement.hpp>
 #include <tutti/worker.hpp>
 
+#include "bench/nic/traffic.hpp"
 #include "tests/nic/bus.hpp"
 
 namespace tutti::bench {
-
-inline constexpr std::uint32_t slots = 4096;  ///< Of all of a port's queues together.
 
 inline const placement& two_cores() {
     static const placement places = plan_placement({.threads = 2, .pin = true});
@@ -55,12 +54,9 @@ class contender {
 public:
     contender(emulated::nic& nic, rte_mempool* pool, course all, const setup& own);
 
-    /// Up to `count` frames of mixed types arrive, evenly over the queues. Returns how many.
-    std::uint32_t offer(std::uint32_t count);
-
-    /// The last frame that one offer() puts on each queue is a byte shorter than the others.
+    std::uint32_t offer(std::uint32_t count) { return traffic_.offer(nic_, count, own.queues); }
     [[nodiscard]] bool is_last(const rte_mbuf& packet) const noexcept {
-        return packet.data_len != frame_.size();
+        return traffic_.is_last(packet);
     }
 
     /// The NIC sends what waits, and returns how many frames that was.
@@ -105,14 +101,13 @@ private:
     void form_team();
 
     emulated::nic& nic_;
-    const emulated::bytes frame_;
     std::uint16_t port_ = 0;
     std::vector<rx_queue> rx_;
     std::vector<tx_queue> tx_;
     std::optional<team> team_;
     std::array<std::optional<worker>, 2> workers_;
     alignas(128) rte_spinlock_t lock_ = RTE_SPINLOCK_INITIALIZER;
-    alignas(128) std::uint32_t offered_ = 0;
+    traffic traffic_{shared.frame_bytes};
 };
 
 }  // namespace tutti::bench

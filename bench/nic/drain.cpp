@@ -20,7 +20,6 @@ namespace {
 constexpr unsigned heats = 21;
 constexpr unsigned rounds = 7;    // In a heat.
 constexpr unsigned warm_up = 12;  // Rounds before those: so long do the caches take to settle.
-constexpr std::uint32_t frames = slots - 256;  // A PMD leaves up to 128 of each ring unarmed.
 
 struct alignas(128) tally {
     std::uint64_t packets = 0;
@@ -107,14 +106,14 @@ private:
 };
 
 void require_all(std::uint64_t count, const std::string& verb) {
-    if (count != frames) {
-        throw std::runtime_error{std::to_string(count) + " of " + std::to_string(frames) +
+    if (count != round_frames) {
+        throw std::runtime_error{std::to_string(count) + " of " + std::to_string(round_frames) +
                                  " frames were " + verb};
     }
 }
 
 double round(contender& port, std::optional<partner>& second, std::uint64_t work_ticks) {
-    require_all(port.offer(frames), "taken by the NIC");
+    require_all(port.offer(round_frames), "taken by the NIC");
     emptied.store(false, std::memory_order_relaxed);
     const std::uint64_t began = rte_rdtsc_precise();
     if (port.own.threads == 2) {
@@ -126,8 +125,7 @@ double round(contender& port, std::optional<partner>& second, std::uint64_t work
     if (port.shared.forwards) {
         require_all(port.transmit(), "sent");
     }
-    const auto ticks = static_cast<double>(std::max(ours.ended, theirs.ended) - began);
-    return frames * 1e-6 * static_cast<double>(rte_get_tsc_hz()) / ticks;
+    return mpps(round_frames, std::max(ours.ended, theirs.ended) - began);
 }
 
 /// The ports' rates in the first heat, then in the second, and so on.

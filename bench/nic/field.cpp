@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "bench/nic/field.hpp"
 
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,22 +15,19 @@
 #include <tutti/pool.hpp>
 
 #include "apps/common/eal.hpp"
+#include "bench/nic/huge_pool.hpp"
 
 namespace tutti::bench {
 namespace {
 
-/// DPDK's default pool, laid out as in hugepages. The kernel's transparent ones stand in for them.
+/// DPDK's default pool.
 rte_mempool* make_huge_pool(const std::string& name, std::uint32_t buffers) {
-    constexpr std::size_t huge_page = 2U << 20U;
-    const std::size_t bytes = RTE_ALIGN_CEIL(std::size_t{buffers} * 2560, huge_page);
-    auto* const memory = static_cast<char*>(std::aligned_alloc(huge_page, bytes));
     rte_mempool* const pool = rte_mempool_create_empty(
         name.c_str(), buffers, sizeof(rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, 256,
-        sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
-    if (memory == nullptr || pool == nullptr || madvise(memory, bytes, MADV_HUGEPAGE) != 0 ||
+        sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0);
+    if (pool == nullptr ||
         rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), nullptr) != 0 ||
-        rte_mempool_populate_iova(pool, memory, reinterpret_cast<std::uintptr_t>(memory), bytes,
-                                  nullptr, nullptr) != static_cast<int>(buffers)) {
+        populate_in_hugepages(pool) != static_cast<int>(buffers)) {
         throw std::runtime_error{"there are no transparent hugepages; try --small-pages"};
     }
     rte_pktmbuf_pool_init(pool, nullptr);
@@ -61,7 +57,7 @@ rte_mempool* make_huge_pool(const std::string& name, std::uint32_t buffers) {
     }
     const std::vector<double> got = measure(all);
     std::fwrite(got.data(), sizeof(double), got.size(), results);
-    _exit(std::fflush(results) == 0 ? 0 : 1);
+    std::exit(std::fflush(results) == 0 ? 0 : 1);
 }
 
 }  // namespace
@@ -78,7 +74,7 @@ std::vector<double> on_fresh_ports(const course& shared, const std::vector<setup
         throw std::runtime_error{"a race on " + shared.kind + " failed"};
     }
     std::vector<double> got;
-    std::rewind(results.get());
+    std::fseek(results.get(), 0, SEEK_SET);
     for (double each = 0; std::fread(&each, sizeof each, 1, results.get()) == 1;) {
         got.push_back(each);
     }

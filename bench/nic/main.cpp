@@ -161,7 +161,7 @@ int main(int argc, char** argv) try {
         ->allow_extra_args(false)
         ->check(CLI::IsMember(std::vector{wanted.parts}));
     line.add_option("--burst", wanted.shared.burst, "The packets that one call asks for")
-        ->check(CLI::Range(1U, tutti::max_burst));
+        ->check(CLI::Range(1, 32));  // The PMDs' vector paths refill too little for more.
     line.add_option("--frame", wanted.shared.frame_bytes, "A frame's bytes")
         ->check(CLI::Range(64, 1518));
     line.add_option("--simd", wanted.simd_bits, "The widest vectors; DPDK's default is 256")

@@ -98,6 +98,7 @@ struct scalar_path {
 
     /// One descriptor.
     static void copy(slot_run<F> from, word* to) noexcept {
+#pragma GCC unroll 4
         for (std::size_t w = 0; w < F.words; ++w) {
             to[w] = shared(from.descriptors[w]);
         }
