@@ -205,11 +205,16 @@ private:
         self.due = despite_preemption(self, now_ + time + acting.owed);
     }
 
+    /// A spinner renews its lease and its plan, unless it is stock RSS's, which needs neither.
+    [[nodiscard]] double longest_skip() const noexcept {
+        const bool stock = setup_.share == sharing::rss && setup_.poll == scenario::policy::busy;
+        return !stock ? 5'000 : measuring() ? end_ - now_ : setup_.warm_up - now_;
+    }
+
     /// A thread that is spinning skips the rounds that must find nothing.
     void end_round(thread& self) noexcept {
-        constexpr double longest_skip = 5'000;
         spend(self, setup_.host.poll_cost / 4);
-        const double until = std::min(arrivals_.next(), now_ + longest_skip);
+        const double until = std::min(arrivals_.next(), now_ + longest_skip());
         const bool no_news = last_news_ <= std::exchange(self.round_began, now_);
         if (++self.idle_rounds > 1 && no_news && until > self.due) {
             charge(until - self.due);

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "apps/common/units.hpp"
+#include "model/formulas.hpp"
 
 namespace tutti::app {
 namespace {
@@ -25,15 +26,20 @@ bool is_adaptive(const scenario& setup) {
     return setup.poll == scenario::policy::adaptive;
 }
 
-/// Long enough for some thousands of waits, and short enough to answer within a second or so. Each
-/// arrival makes every idle thread look, so a packet takes longer to simulate on more threads.
+/// Long enough for some thousands of waits and for a whole capture, if that can be simulated within
+/// a second or so. Each arrival makes every idle thread look, so more threads take longer.
 void choose_duration(scenario& setup, double rate) {
+    const std::size_t recorded = setup.offered.gaps ? setup.offered.gaps->size() : 0;
     const double most_packets = 3e6 / (1 + setup.aim.threads / 4.0);
-    constexpr double most_wakeups = 3e5;
+    const double most_wakeups = recorded > 0 ? 2e6 : 3e5;
     const bool bursts = setup.offered.form == model::traffic::shape::burst;
     const double clumps = rate / (bursts ? model::traffic::burst_packets : 1);
-    const double sleep = usual_beat(setup);
-    const double wanted = std::max({500 * ms, 2000 * sleep, 2000 / clumps * 1e9});
+    const double link = bursts || recorded > 0 ? model::tuning::assumed_link : rate;
+    const double guard =
+        model::ring_guard(setup.aim.slots, std::max(setup.aim.peak_rate, link) / 1e9);
+    const double sleep = std::min(usual_beat(setup), guard);
+    const double wanted =
+        std::max({500 * ms, 2000 * sleep, 2000 / clumps * 1e9, recorded / rate * 1e9});
     const double affordable = std::min(most_packets / rate * 1e9,
                                        most_wakeups * std::max(sleep, 1e4) / setup.aim.threads);
     setup.duration = std::clamp(std::min(wanted, affordable), 10 * ms, 600'000 * ms);
@@ -121,6 +127,9 @@ std::string advice_for(const forecast& answer) {
     }
     if (!answer.target_met()) {
         setup.poll = scenario::policy::busy;
+        // Spinning is slow to simulate, and one rare packet is then served much like the next.
+        setup.duration = std::min(setup.duration, std::max(200 * ms, 10e9 / answer.rate));
+        setup.warm_up = std::min(setup.warm_up, 20 * ms);
         const double best = forecast{.setup = setup, .run = simulate(setup)}.latency();
         return fmt::format("the target {}: threads that never sleep reach {}",
                            best > setup.aim.target ? "cannot be met" : "is missed, to save CPU",
@@ -146,7 +155,7 @@ forecast predict(const question& asked, scenario setup, double rate) {
     asked.load.offer(setup, rate);
     scenario timed = asked.asked;  // So that every mode is offered the same packets.
     timed.aim.target = setup.aim.target;
-    timed.offered.form = setup.offered.form;
+    timed.offered = setup.offered;
     choose_duration(timed, rate);
     setup.duration = timed.duration;
     setup.warm_up = timed.warm_up;

@@ -68,6 +68,12 @@ std::string describe_load(const question& asked, const forecast& answer) {
         synth && synth->heavy.flows > 0 && 4.0 * synth->heavy.dwell.count() > length) {
         text += "Few heavy flows come and go in that time, so try other values of --seed too.\n";
     }
+    if (const auto& gaps = answer.setup.offered.gaps; gaps && answer.run.offered < gaps->size()) {
+        text += fmt::format(
+            "That covers only the capture's first {} packets. To ask about a later part, cut it "
+            "out with editcap.\n",
+            answer.run.offered);
+    }
     return text;
 }
 

@@ -167,6 +167,14 @@ def test_a_capture_gives_the_flows(tmp_path):
     assert ask("--replay", write_flows(tmp_path / "many.pcap", 1000), *point)["loss"] == 0
 
 
+def test_an_elephant_late_in_a_capture_is_seen(tmp_path):
+    calm = (struct.pack("=4I", at // 1000, at % 1000 * 1000, 60, 60) for at in range(3000))
+    flood = [struct.pack("=4I", 3, 0, 60, 60)] * 1000
+    path = tmp_path / "late.pcap"
+    path.write_bytes(PCAP_HEADER + b"".join(each + bytes(60) for each in [*calm, *flood]))
+    assert ask("--replay", path, "--ring", "512", "--poll", "fixed")["loss"] > 0.1
+
+
 def test_tutti_fwd_takes_each_command_that_it_prints(tmp_path):
     path = write_flows(tmp_path / "it's $(a) name.pcap", 10)
     generated = "--rate 10k --zipf 1 --heavy 1 --tunnel gtp-u --by-flow balanced --shards 4"
