@@ -54,12 +54,14 @@ bool simulated_intake::rings_are_empty() const noexcept {
     return std::ranges::all_of(rings_, [](const ring& each) { return each.arrivals.empty(); });
 }
 
-std::uint32_t simulated_intake::room_in_window(unsigned queue) noexcept {
+std::uint32_t simulated_intake::room_in_window(unsigned queue, std::uint32_t asked) noexcept {
     const ring& from = rings_[queue];
     const std::uint32_t window =
         shards_ ? shards_->room(queue, from.arrivals.size() >= setup_.aim.slots / 4 * 3)
                 : ordering_window;
-    return window - std::min(window, from.in_tickets);
+    const std::uint32_t room = window - std::min(window, from.in_tickets);
+    // A claim for shards is not cut to fit while earlier ones wait to be filed.
+    return shards_ && room < asked && from.in_tickets > 0 ? 0 : room;
 }
 
 /// A claim needs the cursor's line, and the lines of the slots and counters that another wrote.
@@ -80,7 +82,7 @@ simulated_intake::task simulated_intake::claim(unsigned thread, unsigned queue,
                                           std::uint64_t{most} * setup_.shard_count())
                 : std::min(setup_.burst, most);
     const std::uint32_t waiting = std::min<std::size_t>(from.arrivals.size(), asked);
-    const std::uint32_t count = waiting == 0 ? 0 : std::min(waiting, room_in_window(queue));
+    const std::uint32_t count = waiting == 0 ? 0 : std::min(waiting, room_in_window(queue, asked));
     if (shards_) {
         shards_->follow(thread, queue);
     }

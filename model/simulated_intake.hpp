@@ -64,7 +64,7 @@ private:
     };
 
     packet_label random_label();
-    std::uint32_t room_in_window(unsigned queue) noexcept;
+    std::uint32_t room_in_window(unsigned queue, std::uint32_t asked) noexcept;
     static void pass_lines(ring& from) noexcept;
     std::uint64_t pass_on(ring& from);
 
