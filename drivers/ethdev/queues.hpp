@@ -65,7 +65,7 @@ public:
 
     ~shared_rx() override { suspend(); }
 
-    batch receive(std::span<rte_mbuf*> room, claim_limit limit) noexcept override {
+    [[gnu::flatten]] batch receive(std::span<rte_mbuf*> room, claim_limit limit) noexcept override {
         const ticket claim =
             intake_.claim([this](std::span<rte_mbuf*> burst) { return pull(burst); },
                           room.first(std::min<std::size_t>(room.size(), max_burst)), limit);
