@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <tuple>
 #include <utility>
 
 #include <tutti/error.hpp>
@@ -171,8 +172,13 @@ void port::configure() {
         return rte_eth_dev_configure(id_, rx_queues, tx_queues, &conf);
     };
     int result = attempt();
-    for (bool* optional : {&options_.interrupts, &options_.symmetric_rss}) {
-        result = result != 0 && std::exchange(*optional, false) ? attempt() : result;
+    // A PMD may refuse interrupts, our RSS key, or both. The port works without them.
+    const std::pair wanted{options_.interrupts, options_.symmetric_rss};
+    for (const auto& less : {std::pair{false, wanted.second}, {wanted.first, false}, {}}) {
+        if (result != 0 && less != wanted) {
+            std::tie(options_.interrupts, options_.symmetric_rss) = less;
+            result = attempt();
+        }
     }
     if (result != 0 && options_.max_frame_bytes > info_.max_rx_pktlen) {
         throw config_error("port " + std::to_string(id_) + " cannot receive frames of " +

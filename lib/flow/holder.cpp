@@ -9,6 +9,23 @@
 #include "lib/base/clock.hpp"
 
 namespace tutti::flow {
+namespace {
+
+/// For packets that another core has claimed. They are fetched for writing, since this core will
+/// free them and use them again, which would otherwise cost each line a second round trip.
+void fetch(std::span<rte_mbuf*> packets) noexcept {
+    constexpr unsigned line = RTE_CACHE_LINE_MIN_SIZE;
+    const auto two_lines = [](const void* from) {
+        __builtin_prefetch(from, 1);
+        __builtin_prefetch(static_cast<const char*>(from) + line, 1);
+    };
+    std::ranges::for_each(packets, two_lines);
+    for (const rte_mbuf* packet : packets) {
+        two_lines(rte_pktmbuf_mtod(packet, const void*));
+    }
+}
+
+}  // namespace
 
 holder::holder(shard_set& set, unsigned thread) : set_{set}, thread_{thread} {
     for (unsigned shard = 0; shard < set.size(); ++shard) {
@@ -62,13 +79,17 @@ std::optional<holder::portion> holder::next(std::span<rte_mbuf*> room) noexcept 
     }
     const std::span packets = room.first(std::min<std::size_t>(room.size(), unread_));
     set_.sources_[source_].rings.read(shard_, packets);
-    for (rte_mbuf* packet : packets) {  // They may be in the cache of the core that claimed them.
-        rte_mbuf_prefetch_part1(packet);
-        rte_mbuf_prefetch_part2(packet);
+    if (set_.threads_ > 1 && !is_at_home()) {
+        fetch(packets);
     }
     unread_ -= packets.size();
     set_.shards_[shard_].served.add(packets.size());
     return portion{packets, source_, shard_};
+}
+
+/// Whether the packets that it is reading were most likely claimed by this thread.
+bool holder::is_at_home() const noexcept {
+    return set_.ready_.layout.groups == set_.threads_ && source_ % set_.threads_ == thread_;
 }
 
 /// It goes on where the last holder stopped, so that turns which are cut short starve no source.

@@ -50,6 +50,7 @@ private:
     bool try_take(unsigned shard) noexcept;
     bool tick_due() noexcept;
     bool find_packets() noexcept;
+    [[nodiscard]] bool is_at_home() const noexcept;
     [[nodiscard]] bool has_packets() const noexcept;
 
     shard_set& set_;

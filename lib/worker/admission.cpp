@@ -42,6 +42,9 @@ batch admission::pull(std::span<rte_mbuf*> room) noexcept {
     for (std::size_t tried = 0; tried < sources_.size(); ++tried) {
         const unsigned source = std::exchange(next_, next_ + 1 < sources_.size() ? next_ + 1 : 0);
         const batch got = sources_[source].receive(room);
+        if (got.ticket.span > 0 && emptied_ == sources_.size()) {
+            emptied_ = 0;  // Packets have come since that lap, perhaps to the other sources too.
+        }
         note_pull(got.ticket.span == room.size() || sources_[source].has_more());
         if (got.ticket.span > 0) {
             return {admit(source, got.packets), got.ticket};

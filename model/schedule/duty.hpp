@@ -116,7 +116,8 @@ public:
     }
 
     /// A thread with no queue has nothing to wake for. It is called when it is needed. Any other
-    /// resigns only if a thread that is as busy as itself could do the work of both.
+    /// resigns only if it is less than half as busy as a thread may be, so that its work fits
+    /// beside as much again.
     void resign_if_spare(std::int64_t now, const plan& wanted, double work) noexcept {
         const bool idle = queues_.empty() && !wanted.spin;
         if (!on_ || crew_.aim.rule != sleep_rule::adaptive || owns_all() || wanted.all_poll ||

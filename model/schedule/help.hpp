@@ -86,7 +86,8 @@ public:
     /// their total backlog, and the fill of the fullest.
     queue_depth look(policy_host auto& host, std::span<own_queue> queues, const plan& wanted,
                      double packet_cost, unsigned at_least) noexcept {
-        // Packets gather in a queue for as long as the thread serves any other, too.
+        // Where a device cannot count, a queue's backlog is guessed from how long the thread has
+        // been busy, with that queue or with its others.
         std::uint64_t runs = 0;
         for (const own_queue& own : queues) {
             runs += wanted.uncounted ? own.run : 0;
@@ -115,7 +116,11 @@ public:
         return all;
     }
 
-    /// Call it at each check, with the time for each packet since the last one.
+    /// Decides how many helpers this thread's asks name, and begins and judges the trials without
+    /// them. Call it at each check, with the time for each packet since the last one.
+    ///
+    /// A burst's work surely pays for `sure` helpers' claims. Where that is not all of them, the
+    /// trials decide. Their verdict, `paying_`, keeps a fraction, so that it can creep back up.
     void try_alone(std::span<own_queue> queues, double pace, double packet_cost) noexcept {
         const bool behind = std::ranges::any_of(
             queues, [](const own_queue& own) { return own.run > 2 * tuning::usual_burst; });

@@ -4,7 +4,8 @@
 //
 // A round is one poll of each queue that the thread owns (duty.hpp). If those bring next to
 // nothing, it ends with one claim from a queue that asks for help (help.hpp). Rounds repeat until
-// one is empty, which ends the drain, and the thread then rests as the plan says (sleep/plan.hpp).
+// one is empty, or a few in a row bring only a trickle. That ends the drain, and the thread then
+// rests as the plan says (sleep/plan.hpp).
 //
 // A poll reads no clock. Every so many packets the thread makes a check instead: it renews its
 // lease, looks at its backlog, calls for help if it is behind, and reports to the planner.
@@ -77,7 +78,8 @@ public:
         drained_ += brought.packets;
         if (drained_ > surge_) [[unlikely]] {
             meter_.seen.surged += brought.packets;
-            // The next check would come late, and a device with no count has no other sign to give.
+            // Far more has come than the plan expected. A thread that covers for others wakes one
+            // now, since its next check may be too late, and may find a device that cannot count.
             if (drained_ - brought.packets <= surge_ && duty_.homes() > 1) {
                 help_.call_next(host);
             }
@@ -202,12 +204,14 @@ private:
         }
         duty_.resign_if_spare(now, plan_, meter_.work_so_far());
         resting_ = true;
-        // A thread that seemed to be on duty may have been handed packets without a wake-up.
+        // The loop gets a turn first, to send what it holds. With pinned shards it also looks for
+        // packets that another thread has handed it, which wakes no thread that is on duty.
         return holds_packets || crew_.aim.hands_over ? step{} : rest(now);
     }
 
     /// A shared queue looks empty while another thread is inside its PMD, so its owner makes sure.
-    /// A helper stays until the ask is withdrawn, and beyond that if it may be only for a trial.
+    /// A helper stays until the ask is withdrawn. After a long drain it stays a moment more, since
+    /// the owner may only be trying how fast it is alone.
     bool lingers(policy_host auto& host, std::int64_t now) noexcept {
         // A trickle on a helper's own queue must not keep it waiting on another's.
         last_help_ = std::exchange(has_helped_, false) ? now : last_help_;
@@ -282,17 +286,22 @@ private:
     round round_;
     bool resting_ = false;
     bool got_packets_ = false;  // In the last poll, so the loop needs a turn before a sleep.
-    bool chosen_ = false;       // The next poll to be reported is one that next() chose.
-    unsigned queue_ = 0;        // Its queue.
-    bool shares_ = false;       // That is shared.
-    own_queue* own_ = nullptr;  // The same, if it is the thread's own.
-    unsigned shared_ = none;    // The last queue that it has shared in this drain.
-    bool helped_ = false;       // As a helper.
-    bool has_helped_ = false;   // With some packets, since it last thought of lingering.
+
+    // The poll that next() last chose.
+    bool chosen_ = false;  // It has yet to be reported.
+    unsigned queue_ = 0;
+    bool shares_ = false;       // Other threads are claiming from that queue too.
+    own_queue* own_ = nullptr;  // Null if the queue is another thread's.
+
+    // This drain.
+    unsigned shared_ = none;   // The last queue that the thread has shared.
+    bool helped_ = false;      // That queue was another thread's.
+    bool has_helped_ = false;  // Help has brought packets since last_help_.
     std::int64_t last_help_ = 0;
     std::uint64_t drained_ = 0;         // Packets in this drain.
     std::uint64_t surge_ = UINT64_MAX;  // More than these are a surge.
     unsigned small_rounds_ = 0;
+
     plan plan_;
     duty<Sync> duty_;
     help<Sync> help_;

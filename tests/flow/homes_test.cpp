@@ -59,17 +59,27 @@ TEST(symmetric_rss, a_port_has_folds_only_with_such_a_key_and_as_its_table_says)
         device port{"ethdev:net_null0",
                     {.pool = pool.get(), .rx_slots = 512, .rx_queues = 2, .symmetric_rss = true}};
         const std::uint16_t id = *dpdk_port_of("ethdev:net_null0");
-        EXPECT_TRUE(port.rx_queues()[0].folds().none()) << "the null PMD keeps its own key";
+        const auto is_odd = [](std::uint32_t hash) { return hash % 2 == 1; };
+        EXPECT_TRUE(port.rx_queues()[1].folds() == symmetric_rss::folds_where(is_odd))
+            << "the null PMD tells of neither our key nor a table";
 
-        rte_eth_rss_conf conf = ethdev_configuration(id).rx_adv_conf.rss_conf;
-        ASSERT_NE(conf.rss_key, nullptr);
+        std::array<std::uint8_t, 40> key{};
+        std::ranges::fill(key, 0x83);
+        rte_eth_rss_conf conf{key.data(), key.size(), RTE_ETH_RSS_IP};
         ASSERT_EQ(rte_eth_dev_rss_hash_update(id, &conf), 0);
         std::array<rte_eth_rss_reta_entry64, 2> table{{{UINT64_MAX, {}}, {UINT64_MAX, {}}}};
         table[1].reta[5] = 1;
         ASSERT_EQ(rte_eth_dev_rss_reta_update(id, table.data(), 128), 0);
         const auto is_that_entry = [](std::uint32_t hash) { return hash % 128 == 69; };
-        EXPECT_TRUE(port.rx_queues()[1].folds() == symmetric_rss::folds_where(is_that_entry));
-        EXPECT_EQ(port.rx_queues()[0].folds().count(), 65536U / 128 * 127);
+        EXPECT_TRUE(port.rx_queues()[1].folds() ==
+                    symmetric_rss::folds_where(is_that_entry, 0x8383));
+    }
+    {
+        device port{"ethdev:net_null0", {.pool = pool.get(), .rx_slots = 512, .rx_queues = 2}};
+        std::array<std::uint8_t, 40> key{1, 2, 3};
+        rte_eth_rss_conf conf{key.data(), key.size(), RTE_ETH_RSS_IP};
+        ASSERT_EQ(rte_eth_dev_rss_hash_update(*dpdk_port_of("ethdev:net_null0"), &conf), 0);
+        EXPECT_TRUE(port.rx_queues()[0].folds().none());
     }
     EXPECT_EQ(rte_eal_hotplug_remove("vdev", "net_null0"), 0);
 }

@@ -2,6 +2,7 @@
 // Queues that stay full must not hide a thread's polls from its pacer, or its other queues starve.
 #include <tutti/tutti.hpp>
 
+#include "lib/worker/admission.hpp"
 #include "lib/worker/intake.hpp"
 #include "tests/support/dpdk_test.hpp"
 
@@ -9,7 +10,7 @@ namespace tutti::test {
 namespace {
 
 /// It fills every claim, up to its last position, and drops all that arrives.
-class bad_frames final : public rx_driver {
+class bad_frames : public rx_driver {
 public:
     static constexpr position count = 1U << 20U;
 
@@ -35,6 +36,27 @@ TEST(streaks, the_poller_hears_of_claims_that_the_driver_drops_whole) {
     worker self{all};
     EXPECT_FALSE(self.receive());
     EXPECT_EQ(all.poller().status().own, bad_frames::count);
+}
+
+/// It has one packet at each poll, and cannot count.
+class trickle final : public bad_frames {
+    batch receive(std::span<rte_mbuf*> room, claim_limit limit) noexcept override {
+        return bad_frames::receive(room.first(1), limit);
+    }
+};
+
+TEST(admission, has_more_until_each_lap_of_its_sources_is_over) {
+    const checked_pool pool;
+    std::vector<rx_queue> sources;
+    while (sources.size() < 8) {
+        sources.emplace_back(std::make_shared<trickle>());
+    }
+    admission all{sources, [](unsigned, std::span<rte_mbuf*>) {}};
+    std::array<rte_mbuf*, 32> room{};
+    for (unsigned claim = 1; claim <= 24; ++claim) {
+        ASSERT_EQ(all.receive(room, {}).ticket.span, 1U);
+        EXPECT_EQ(all.has_more(), claim % 8 != 0) << claim;
+    }
 }
 
 /// As tutti-run does, it hands each turn to the receiver as the pacer gave it.

@@ -213,8 +213,18 @@ private:
             thread < self.members_.size()) {
             self.run_.take_place(thread);
             self.work(self.members_[thread], thread);
+            self.spin_until_all_end();
         }
         return 0;
+    }
+
+    /// A replay's queue that has no flows ends at once, where a stock lcore would go on polling.
+    void spin_until_all_end() {
+        ended_.fetch_add(1, relaxed);
+        while (wanted_.private_queues() && wanted_.poll.policy == poll_policy::busy &&
+               !wanted_.ramp && ended_.load(relaxed) < members_.size()) {
+            std::this_thread::yield();
+        }
     }
 
     void work(member& at, unsigned thread) {
@@ -262,6 +272,7 @@ private:
     std::deque<part> parts_;
     std::deque<member> members_;        // By thread.
     std::atomic<unsigned> started_{0};  // Relaxed, and pairs with nothing: it only deals numbers.
+    std::atomic<unsigned> ended_{0};    // Likewise, a count.
 };
 
 }  // namespace
