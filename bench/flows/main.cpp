@@ -141,13 +141,20 @@ void dispatcher(benchmark::State& state) {
     rte_ring_free(ring);
 }
 
+/// The generator keeps both queues full, which would hide a skew between them.
+void rss_cases(benchmark::internal::Benchmark* contender) {
+    contender->Apply(one_race)
+        ->ArgNames({"traffic", "work_ns"})
+        ->ArgsProduct({{even, tunnel}, {100, 1000}});
+}
+
 using enum shard_mode;
 BENCHMARK(tutti_shards<balanced, false>)->Name("tutti_balanced")->Apply(flow_cases);
 BENCHMARK(tutti_shards<pinned, false>)->Name("tutti_pinned")->Apply(flow_cases);
 BENCHMARK(tutti_shards<balanced, true>)->Name("tutti_balanced_tuned")->Apply(flow_cases);
 BENCHMARK(tutti_shards<pinned, true>)->Name("tutti_pinned_tuned")->Apply(flow_cases);
-BENCHMARK(tutti_shards<balanced, false, 2>)->Name("tutti_balanced_on_rss")->Apply(flow_cases);
-BENCHMARK(tutti_shards<pinned, false, 2>)->Name("tutti_pinned_on_rss")->Apply(flow_cases);
+BENCHMARK(tutti_shards<balanced, false, 2>)->Name("tutti_balanced_on_rss")->Apply(rss_cases);
+BENCHMARK(tutti_shards<pinned, false, 2>)->Name("tutti_pinned_on_rss")->Apply(rss_cases);
 BENCHMARK(one_thread)->Apply(flow_cases);
 BENCHMARK(rss)->Apply(flow_cases);
 BENCHMARK(lock_for_each_flow)->Apply(flow_cases);

@@ -104,7 +104,7 @@ struct team_options {
     packet_step in_order;
 
     /// Bursts come from shards, and each flow's packets leave in order. Nothing else may then
-    /// receive from the sources. The pool needs `depth` more mbufs for each thread and source.
+    /// receive from the sources. shard_depths() says how many more mbufs the pool needs.
     std::optional<shard_options> by_flow;
 
     /// Each worker, or by flow each shard, gets an empty burst this often, for its timers. 0 gives
