@@ -222,6 +222,10 @@ void topology::open_device(const std::string& name, bool receives, bool sends) {
     device.pool = pool();
     device.rx_queues = receives ? rx_queues_of(wanted_, name, threads_) : 0;
     device.tx_queues = sends ? wanted_.txq.value_or(threads_) : 0;
+    // A capture takes references. Long frames and other drivers' may be chains, or be attached.
+    device.fast_free =
+        wanted_.write.empty() && !wanted_.replays() && device.max_frame_bytes == 0 &&
+        std::ranges::all_of(rx_names_, [](auto& rx) { return dpdk_port_of(rx).has_value(); });
     if (!receives) {
         device.rx_slots = device_options{}.rx_slots;  // --ring is the source's.
     }

@@ -147,6 +147,9 @@ rte_eth_conf port::configuration() const {
         conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
         conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MULTI_SEGS & info_.tx_offload_capa;
     }
+    if (options_.fast_free) {
+        conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE & info_.tx_offload_capa;
+    }
     if (const std::uint64_t hashes = rss_hashes(info_); options_.rx_queues > 1 && hashes != 0) {
         conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
         conf.rx_adv_conf.rss_conf.rss_hf = hashes;

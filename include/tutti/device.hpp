@@ -28,6 +28,10 @@ struct device_options {
     bool promiscuous = true;
     bool interrupts = false;  ///< Let a poller block on an ethdev port, if it can.
 
+    /// Turns on DPDK's MBUF_FAST_FREE, where the port has it. Every packet that is sent must then
+    /// be one mbuf of `pool`, with no other reference.
+    bool fast_free = false;
+
     /// An ethdev or intel port puts both directions of a flow on one queue, if it can. A team that
     /// goes by flow then serves the flow on that queue's core.
     bool symmetric_rss = false;

@@ -49,6 +49,18 @@ TEST_P(Native, NamesThePmdAndWhatItHasRunOn) {
     EXPECT_SAYS(said, "has not run on hardware");
 }
 
+TEST_P(Native, ADeviceFreesFastIfAskedAndAble) {
+    const std::uint16_t id = port_of(emulated::find(GetParam()));
+    rte_eth_dev_info info{};
+    ASSERT_EQ(rte_eth_dev_info_get(id, &info), 0);
+    const bool able = (info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
+    for (const bool asked : {false, true}) {
+        device port{device_name(),
+                    {.pool = pool.get(), .rx_slots = 128, .tx_slots = 128, .fast_free = asked}};
+        EXPECT_EQ(port.tx_queues().front().ignores_references(), asked && able);
+    }
+}
+
 TEST_P(Native, StopReturnsEveryBufferAndPositionsCarryOn) {
     plain_port port{GetParam(), pool.get()};
     rx_queue queue = port.native();
