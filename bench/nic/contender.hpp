@@ -59,6 +59,13 @@ public:
         return traffic_.is_last(packet);
     }
 
+    /// A round's last claim may have found another thread refilling. An empty poll makes up for it.
+    void poll_for_nothing() {
+        for (rx_queue& queue : rx_) {
+            std::ignore = queue.receive({});
+        }
+    }
+
     /// The NIC sends what waits, and returns how many frames that was.
     std::uint32_t transmit() { return nic_.transmit_unread(); }
 
@@ -75,7 +82,7 @@ public:
             std::optional<worker>& mine = workers_[thread];
             return (mine ? *mine : mine.emplace(*team_, thread)).receive().packets;
         } else {
-            return rx_.front().receive(room).packets;
+            return rx_[thread < own.queues ? thread : 0].receive(room).packets;
         }
     }
 

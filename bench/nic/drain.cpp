@@ -122,6 +122,7 @@ double round(contender& port, std::optional<partner>& second, std::uint64_t work
     const tally ours = drain(port, 0, work_ticks);
     const tally theirs = port.own.threads == 2 ? second->finish() : tally{};
     require_all(ours.packets + theirs.packets, "received");
+    port.poll_for_nothing();
     if (port.shared.forwards) {
         require_all(port.transmit(), "sent");
     }

@@ -90,8 +90,9 @@ void two_threads(const table& out, const setup& pmd, const setup& native) {
     const setup locked = with(pmd, method::spinlock, 2);
     const setup shared = with(native, method::queue, 2);
     const setup staged = with(pmd, method::queue, 2);
-    out.print("a ring each:",
-              {{"PMD", lcores}, {"native by the worker", with(native, method::worker, 2, 2)}});
+    out.print("a ring each:", {{"PMD", lcores},
+                               {"native", with(native, method::queue, 2, 2)},
+                               {"by the worker", with(native, method::worker, 2, 2)}});
     out.print(
         "one ring:",
         {{"spinlock", locked}, {"native", shared}, {"ethdev", staged}, {"two rings", lcores}});

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include <rte_io.h>
+#include <rte_prefetch.h>
 
 #include "drivers/intel/formats.hpp"
 #include "drivers/intel/ring.hpp"
@@ -167,24 +168,29 @@ private:
         return is_full ? most : 0;
     }
 
-    /// While threads race for the ring, the next burst is another's, and the one after it may be
-    /// ours. Fetched now, its misses fall outside our next claim, which then loses fewer races.
+    /// Fetches the descriptors of the burst after the next, since a CAS waits for every miss before
+    /// it. While threads race for the ring, that burst is likely our next, and goes straight to L1.
     void look_ahead(position next) const noexcept {
         const std::int64_t left = ring::distance(next, self_.raced_until_.load(ring::relaxed));
         if (scans_ > 1 && left < self_.slots_) {
             self_.raced_until_.store(next + 2 * position{self_.slots_}, ring::relaxed);
         }
-        if (left > 0 && before_wrap(next + most, most) == most) {
-            prefetch(run_from(next + most));
+        if (before_wrap(next + most, most) < most) {
+            return;
+        }
+        const slot_run<F> ahead = run_from(next + most);
+        if (left > 0) {
+            for_each_line<rte_prefetch0, most * F.words>(ahead.descriptors);
+            for_each_line<rte_prefetch0, most>(ahead.buffers);
+        } else {
+            for_each_line<rte_prefetch1, most * F.words>(ahead.descriptors);
         }
     }
 
-    static void prefetch(slot_run<F> from) noexcept {
-        for (std::size_t w = 0; w < most * F.words; w += 8) {
-            rte_prefetch0(from.descriptors + w);
-        }
-        for (std::size_t i = 0; i < most; i += 8) {
-            rte_prefetch0(from.buffers + i);
+    template <auto Fetch, std::size_t Words>
+    static void for_each_line(const auto* words) noexcept {
+        for (std::size_t w = 0; w < Words; w += RTE_CACHE_LINE_SIZE / sizeof(word)) {
+            Fetch(words + w);
         }
     }
 
