@@ -50,9 +50,13 @@ struct tutti_poll_status {
 };
 
 /// Makes threads that poll this ethdev queue sleep inside rte_eth_rx_burst(), when every attached
-/// queue that they poll is empty. Detach it before the port is closed, while no thread polls it.
+/// queue that they poll is empty.
 TUTTI_API int tutti_poll_attach(uint16_t port, uint16_t queue,
                                 const struct tutti_poll_options* options);
+
+/// Undoes tutti_poll_attach(), before the port is closed or reconfigured. Threads may be polling
+/// the queue. On return Tutti no longer touches it, though a thread that is asleep in it sleeps on
+/// until its time is up. The RX callback stays in place, and does nothing.
 TUTTI_API int tutti_poll_detach(uint16_t port, uint16_t queue);
 
 /// Decides when the threads that drain `queues` sleep. The queues must outlive it.
