@@ -50,7 +50,7 @@ inline void launch(tutti::team& team, const std::function<void(tutti::worker&)>&
     };
     on_signals([](int) { running->stop(); });
     team.launch_on_lcores(body);
-    on_signals(SIG_DFL);
+    on_signals(SIG_IGN);  // `timeout` signals twice, and the counts have yet to be printed.
 }
 
 /// Starts the EAL, gives `program` the `count` arguments after the "--", and returns an exit

@@ -22,7 +22,7 @@ inline std::uint8_t key_bytes(const rte_eth_dev_info& info) noexcept {
 using key_room = std::array<std::uint8_t, 256>;
 
 /// DPDK keeps a pointer to a port's key, and PMDs read it at each start.
-inline constinit key_room usual_bytes = [] {
+inline constinit key_room usual_bytes = []() noexcept {
     key_room bytes{};
     for (std::size_t at = 0; at < bytes.size(); ++at) {
         bytes[at] = at % 2 == 0 ? usual_key >> 8U : usual_key & 0xffU;

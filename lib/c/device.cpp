@@ -17,13 +17,14 @@ std::uint16_t queue_count(std::uint32_t wanted, bool none) {
 }
 
 device_options options_of(const tutti_device_options& c, rte_mempool* pool) {
-    require_known(c.flags, 2 * TUTTI_DEVICE_SYMMETRIC_RSS - 1, "device");
+    require_known(c.flags, 2 * TUTTI_DEVICE_FAST_FREE - 1, "device");
     device_options options{.pool = pool,
                            .rx_queues = queue_count(c.rx_queues, c.flags & TUTTI_DEVICE_NO_RX),
                            .tx_queues = queue_count(c.tx_queues, c.flags & TUTTI_DEVICE_NO_TX),
                            .max_frame_bytes = c.max_frame_bytes,
                            .promiscuous = (c.flags & TUTTI_DEVICE_NOT_PROMISCUOUS) == 0,
                            .interrupts = (c.flags & TUTTI_DEVICE_INTERRUPTS) != 0,
+                           .fast_free = (c.flags & TUTTI_DEVICE_FAST_FREE) != 0,
                            .symmetric_rss = (c.flags & TUTTI_DEVICE_SYMMETRIC_RSS) != 0};
     set_if_given(options.rx_slots, c.rx_slots);
     set_if_given(options.tx_slots, c.tx_slots);

@@ -149,6 +149,9 @@ TEST_F(by_flow, what_a_full_queue_drops_is_in_imissed_until_a_reset) {
     EXPECT_GT(lost, 0U);
     EXPECT_EQ(take(port, stalled, 6000 - lost), 6000 - lost);
     EXPECT_EQ(port.poll(stalled), 0U);
+    rte_eth_stats counts{};
+    ASSERT_EQ(rte_eth_stats_get(port.id, &counts), 0);
+    EXPECT_EQ(counts.ipackets + counts.imissed, 1 + 6000U);
     set_up_again(port, {});
     EXPECT_EQ(missed(), lost);
     ASSERT_EQ(rte_eth_stats_reset(port.id), 0);

@@ -239,11 +239,14 @@ INTERPOSED int rte_eth_dev_close(std::uint16_t port) {
 }
 
 /// Under --by-flow a shard takes the place of a queue's ring, so what a full one drops counts as
-/// missed. This acts for every caller, including DPDK's telemetry and extended statistics.
+/// missed, and not as received. This acts for every caller, including DPDK's telemetry and extended
+/// statistics.
 INTERPOSED int rte_eth_stats_get(std::uint16_t port, rte_eth_stats* counts) {
     const int result = REAL(rte_eth_stats_get, port, counts);
     if (const shared_port* sharing = ever_shared(port); result == 0 && sharing != nullptr) {
-        counts->imissed += sharing->missed();
+        const std::uint64_t dropped = sharing->missed();
+        counts->imissed += dropped;
+        counts->ipackets -= std::min(dropped, counts->ipackets);
     }
     return result;
 }

@@ -33,6 +33,7 @@ struct tutti_device_options {
 #define TUTTI_DEVICE_NOT_PROMISCUOUS 0x4U
 #define TUTTI_DEVICE_INTERRUPTS 0x8U
 #define TUTTI_DEVICE_SYMMETRIC_RSS 0x10U  ///< For a team that goes by flow.
+#define TUTTI_DEVICE_FAST_FREE 0x20U      ///< Each packet sent is one unshared mbuf of the pool.
 
 struct tutti_replay_options {
     size_t size;
