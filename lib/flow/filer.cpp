@@ -171,8 +171,9 @@ void filer::file(batch claim, unsigned source, shard_bits& roused) noexcept {
         if (options.hash) {
             entries_[i] = inlet::entry_for(packet, options.hash(packet, source), options.shards);
         } else if (cursor in{first_segment(packet)}; take_shortcut(in, rule.tunnels)) [[likely]] {
-            entries_[i] =
-                inlet::entry_for(packet, by.homes.hash({in.frame, in.found, rule}), options.shards);
+            const unsigned seen_by = in.found.tunnels == 0 ? source : homes::unseen;
+            entries_[i] = inlet::entry_for(
+                packet, by.homes.hash({in.frame, in.found, rule}, seen_by), options.shards);
         } else if (const std::int64_t hash = hash_unless_fragment(packet, by); hash >= 0) {
             entries_[i] = inlet::entry_for(packet, hash, options.shards);
         } else {

@@ -5,17 +5,24 @@
 // group of shards, and the key's strong hash chooses within the group. Queue n and the shards of
 // group n have their home at the same thread, so the flow is filed and served on one core.
 //
-// The hash depends on the key alone. A packet that the NIC could not see into, such as one in a
-// tunnel, comes to another queue and still finds its flow's shard.
+// The queues' folds() give a guess at each fold's group, but not every PMD can tell its key or its
+// table. So a fold's first packet settles the group for good. If the NIC could see that packet's
+// key, the queue that it came by overrules the guess, as long as the groups stay about even.
+//
+// From then on the hash depends on the key alone. A packet that the NIC could not see into, such as
+// one in a tunnel, comes to another queue and still finds its flow's shard.
+//
+// Every atomic here is relaxed. A fold is settled by one CAS, which publishes nothing else.
 #pragma once
 
+#include <atomic>
 #include <numeric>
-#include <span>
 #include <vector>
 
 #include <tutti/rx_queue.hpp>
 
 #include "lib/flow/key.hpp"
+#include "lib/ring/sync.hpp"
 
 namespace tutti::flow {
 
@@ -37,26 +44,67 @@ public:
         }
         groups_ = claims.empty() ? 1 : std::gcd(claims.size(), most_groups);
         hashes_in_group_ = (std::uint64_t{1} << 32U) / groups_;
-        for (std::size_t fold = 0; groups_ > 1 && fold < unclaimed.size(); ++fold) {
+        group_of_ = std::vector<std::atomic<std::uint16_t>>(groups_ > 1 ? unclaimed.size() : 0);
+        gains_ = std::vector<gain>(groups_);
+        for (std::size_t fold = 0; fold < group_of_.size(); ++fold) {
             const auto claim = std::ranges::find_if(claims, [&](auto& each) { return each[fold]; });
-            group_of_.push_back((unclaimed[fold] ? fold : claim - claims.begin()) % groups_);
+            const std::size_t guess = (unclaimed[fold] ? fold : claim - claims.begin()) % groups_;
+            group_of_[fold].store(guess | unsettled, ring::relaxed);
         }
     }
 
     [[nodiscard]] unsigned groups() const noexcept { return groups_; }
 
-    /// Modulo groups(), it is the flow's group.
+    /// Modulo groups(), it is the flow's group. `source` is the packet's, if the NIC could see its
+    /// key. Any thread may call it.
     template <class Key = tuple>
-    [[nodiscard]] std::uint32_t hash(const Key& key) const noexcept {
+    [[nodiscard]] std::uint32_t hash(const Key& key, unsigned source = unseen) const noexcept {
         const std::uint32_t strong = key.hash();
-        return groups_ == 1 ? strong
-                            : (strong * hashes_in_group_ >> 32U) * groups_ + group_of_[key.fold()];
+        if (groups_ == 1) {
+            return strong;
+        }
+        std::atomic<std::uint16_t>& entry = group_of_[key.fold()];
+        std::uint16_t group = entry.load(ring::relaxed);
+        if ((group & unsettled) != 0) [[unlikely]] {
+            group = settle(entry, group, source);
+        }
+        return (strong * hashes_in_group_ >> 32U) * groups_ + group;
     }
 
+    static constexpr unsigned unseen = ~0U;
+
 private:
+    static constexpr std::uint16_t unsettled = 0x8000;
+
+    /// The folds that a group has taken from the others' guesses, and lost to them.
+    struct gain {
+        std::atomic<int> taken{0};
+        std::atomic<int> lost{0};
+    };
+
+    /// A NIC that hashes in its own way gives each group about as many folds as it takes away. One
+    /// that does not spread these flows at all soon loses its say.
+    [[gnu::noinline]] std::uint16_t settle(std::atomic<std::uint16_t>& entry, std::uint16_t seen,
+                                           unsigned source) const noexcept {
+        const std::uint16_t guess = seen & ~unsettled;
+        const std::uint16_t own = source != unseen ? source % groups_ : guess;
+        const int lost = gains_[own].lost.load(ring::relaxed);
+        const bool may_take = gains_[own].taken.load(ring::relaxed) < lost + lost / 4 + 2;
+        const std::uint16_t chosen = may_take ? own : guess;
+        if (!entry.compare_exchange_strong(seen, chosen, ring::relaxed)) {
+            return seen;
+        }
+        if (chosen != guess) {
+            gains_[chosen].taken.fetch_add(1, ring::relaxed);
+            gains_[guess].lost.fetch_add(1, ring::relaxed);
+        }
+        return chosen;
+    }
+
     unsigned groups_ = 1;
     std::uint64_t hashes_in_group_ = 0;
-    std::vector<std::uint8_t> group_of_;  // By fold.
+    mutable std::vector<std::atomic<std::uint16_t>> group_of_;  // By fold.
+    mutable std::vector<gain> gains_;                           // By group.
 };
 
 }  // namespace tutti::flow

@@ -14,6 +14,7 @@
 #include "lib/base/ethdev_rss.hpp"
 #include "lib/flow/filer.hpp"
 #include "lib/flow/holder.hpp"
+#include "model/random.hpp"
 #include "tests/flow/scripted_source.hpp"
 #include "tests/support/wire.hpp"
 
@@ -33,6 +34,15 @@ std::uint32_t nic_hash(const bytes& frame) {
     rte_eth_rss_conf conf{};
     symmetric_rss::choose(conf, {});
     return rte_softrss(words.data(), tuple.size() / 4, conf.rss_key);
+}
+
+/// Two NICs that do not hash as they say.
+std::uint32_t no_hash(const bytes& /*frame*/) {
+    return 0;
+}
+
+std::uint32_t xor_hash(const bytes& frame) {
+    return flow::rss_tuple(view(frame)).fold();
 }
 
 bytes connection(way w, unsigned from_port = 1, unsigned to_port = 1) {
@@ -94,12 +104,12 @@ public:
         flow_key key;
     };
 
-    /// With `blind`, the NIC does not hash as it says, and puts every frame on its first queue.
+    /// Whatever `hash` is, the queues tell of the usual key.
     rss_team(const std::vector<bytes>& frames, unsigned queues, unsigned threads,
-             const shard_options& options, bool blind = false) {
+             const shard_options& options, std::uint32_t (*hash)(const bytes&) = nic_hash) {
         std::vector<std::vector<bytes>> scripts(queues);
         for (const bytes& frame : frames) {
-            scripts[blind ? 0 : nic_hash(frame) % 128 % queues].push_back(frame);
+            scripts[hash(frame) % 128 % queues].push_back(frame);
         }
         for (unsigned queue = 0; queue < queues; ++queue) {
             const auto source = std::make_shared<scripted_source>(pool_.get(), scripts[queue]);
@@ -191,17 +201,28 @@ TEST_P(homes, a_flow_has_one_shard_in_a_tunnel_and_on_the_wrong_queue) {
     for (const bytes& frame : connections(200)) {
         frames.push_back(vxlan({1, 2}, frame));
     }
-    std::map<flow_key, std::set<unsigned>> shards;
-    for (const bool blind : {false, true}) {
-        rss_team team{frames, 4, 4, {.mode = GetParam()}, blind};
+    std::shuffle(frames.begin(), frames.end(), random_bits{3});
+    for (const auto hash : {nic_hash, no_hash, xor_hash}) {
+        rss_team team{frames, 4, 4, {.mode = GetParam()}, hash};
         team.run();
-        EXPECT_EQ(team.log.size(), frames.size());
+        std::map<flow_key, std::set<unsigned>> shards;
+        std::array<unsigned, 4> by_group{};
         for (const rss_team::served& each : team.log) {
             shards[each.key].insert(each.shard);
+            by_group[each.shard % 4] += 1;
         }
+        EXPECT_EQ(team.log.size(), frames.size());
+        EXPECT_GT(shards.size(), 190U);
+        EXPECT_TRUE(std::ranges::all_of(shards, [](auto& one) { return one.second.size() == 1; }));
+        EXPECT_LT(std::ranges::max(by_group), frames.size() * 35 / 100);
     }
-    EXPECT_GT(shards.size(), 190U);
-    EXPECT_TRUE(std::ranges::all_of(shards, [](auto& flow) { return flow.second.size() == 1; }));
+}
+
+TEST_P(homes, a_nic_that_spreads_folds_in_its_own_way_is_followed) {
+    rss_team team{connections(1000), 4, 4, {.mode = GetParam()}, xor_hash};
+    team.run();
+    const auto crosses = [](auto& each) { return each.shard % 4 != each.source; };
+    EXPECT_LT(std::ranges::count_if(team.log, crosses), 2000 / 6) << "guesses alone miss 75%";
 }
 
 TEST_P(homes, fewer_queues_than_threads_still_use_every_shard) {
@@ -217,7 +238,7 @@ TEST_P(homes, fewer_queues_than_threads_still_use_every_shard) {
 }
 
 TEST(balanced_homes, whoever_polls_a_queue_serves_what_a_stalled_thread_has_filed_from_it) {
-    rss_team team{connections(8), 4, 4, {}, true};
+    rss_team team{connections(8), 4, 4, {}, no_hash};
     while (team.claim(0, 0) > 0) {
     }
     team.claim(1, 1);
@@ -237,7 +258,7 @@ protected:
     void fill(shard_options options, const std::vector<bytes>& frames = connections(3000)) {
         options.mode = pinned;
         options.depth = depth;
-        team.emplace(frames, threads, threads, options, true);
+        team.emplace(frames, threads, threads, options, no_hash);
         claim_all();
     }
 

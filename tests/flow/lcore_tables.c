@@ -47,8 +47,8 @@ static int serve(void* unused) {
         }
         rte_pktmbuf_free_bulk(packets, count);
         struct rte_eth_stats port;
-        const bool over =
-            count == 0 && rte_eth_stats_get(0, &port) == 0 && port.ipackets >= expected;
+        const bool over = count == 0 && rte_eth_stats_get(0, &port) == 0 &&
+                          port.ipackets + port.imissed >= expected;
         empty_polls[own] = over ? empty_polls[own] + 1 : 0;
     }
     return 0;
