@@ -76,6 +76,9 @@ public:
 private:
     static constexpr std::uint16_t unsettled = 0x8000;
 
+    // In folds. One queue may have had a whole claim before the next has had any.
+    static constexpr int head_start = 64;
+
     /// The folds that a group has taken from the others' guesses, and lost to them.
     struct gain {
         std::atomic<int> taken{0};
@@ -89,7 +92,7 @@ private:
         const std::uint16_t guess = seen & ~unsettled;
         const std::uint16_t own = source != unseen ? source % groups_ : guess;
         const int lost = gains_[own].lost.load(ring::relaxed);
-        const bool may_take = gains_[own].taken.load(ring::relaxed) < lost + lost / 4 + 2;
+        const bool may_take = gains_[own].taken.load(ring::relaxed) < lost + lost / 4 + head_start;
         const std::uint16_t chosen = may_take ? own : guess;
         if (!entry.compare_exchange_strong(seen, chosen, ring::relaxed)) {
             return seen;

@@ -178,6 +178,11 @@ std::vector<bytes> connections(unsigned count) {
     return all;
 }
 
+std::vector<bytes> tunnelled(std::vector<bytes> frames) {
+    std::ranges::transform(frames, frames.begin(), [](auto& each) { return vxlan({1, 2}, each); });
+    return frames;
+}
+
 class homes : public testing::TestWithParam<shard_mode> {};
 INSTANTIATE_TEST_SUITE_P(shards, homes, testing::Values(balanced, pinned));
 
@@ -197,10 +202,8 @@ TEST_P(homes, a_flow_that_the_nic_can_see_is_served_by_its_queues_thread) {
 }
 
 TEST_P(homes, a_flow_has_one_shard_in_a_tunnel_and_on_the_wrong_queue) {
-    std::vector frames = connections(200);
-    for (const bytes& frame : connections(200)) {
-        frames.push_back(vxlan({1, 2}, frame));
-    }
+    std::vector frames = connections(1000);
+    std::ranges::copy(tunnelled(frames), std::back_inserter(frames));
     std::shuffle(frames.begin(), frames.end(), random_bits{3});
     for (const auto hash : {nic_hash, no_hash, xor_hash}) {
         rss_team team{frames, 4, 4, {.mode = GetParam()}, hash};
@@ -212,7 +215,7 @@ TEST_P(homes, a_flow_has_one_shard_in_a_tunnel_and_on_the_wrong_queue) {
             by_group[each.shard % 4] += 1;
         }
         EXPECT_EQ(team.log.size(), frames.size());
-        EXPECT_GT(shards.size(), 190U);
+        EXPECT_GT(shards.size(), 990U);
         EXPECT_TRUE(std::ranges::all_of(shards, [](auto& one) { return one.second.size() == 1; }));
         EXPECT_LT(std::ranges::max(by_group), frames.size() * 35 / 100);
     }
@@ -222,7 +225,7 @@ TEST_P(homes, a_nic_that_spreads_folds_in_its_own_way_is_followed) {
     rss_team team{connections(1000), 4, 4, {.mode = GetParam()}, xor_hash};
     team.run();
     const auto crosses = [](auto& each) { return each.shard % 4 != each.source; };
-    EXPECT_LT(std::ranges::count_if(team.log, crosses), 2000 / 6) << "guesses alone miss 75%";
+    EXPECT_LT(std::ranges::count_if(team.log, crosses), 2000 / 20) << "guesses alone miss 75%";
 }
 
 TEST_P(homes, fewer_queues_than_threads_still_use_every_shard) {
@@ -238,7 +241,7 @@ TEST_P(homes, fewer_queues_than_threads_still_use_every_shard) {
 }
 
 TEST(balanced_homes, whoever_polls_a_queue_serves_what_a_stalled_thread_has_filed_from_it) {
-    rss_team team{connections(8), 4, 4, {}, no_hash};
+    rss_team team{tunnelled(connections(8)), 4, 4, {}, no_hash};
     while (team.claim(0, 0) > 0) {
     }
     team.claim(1, 1);
