@@ -258,7 +258,8 @@ protected:
     static constexpr unsigned threads = 8;
 
     /// Claims all that it can from one queue of eight, while only the last shard is served.
-    void fill(shard_options options, const std::vector<bytes>& frames = connections(3000)) {
+    void fill(shard_options options,
+              const std::vector<bytes>& frames = tunnelled(connections(3000))) {
         options.mode = pinned;
         options.depth = depth;
         team.emplace(frames, threads, threads, options, no_hash);
@@ -302,7 +303,7 @@ TEST_F(budget, shards_that_filled_during_a_pause_leave_room_once_patience_is_ove
 }
 
 TEST_F(budget, held_fragments_do_not_use_up_what_overflowing_shards_leave) {
-    std::vector frames = connections(1000);
+    std::vector frames = tunnelled(connections(1000));
     for (unsigned id = 0; id < depth; ++id) {
         frames.push_back(lone_fragment(500, id));
     }
