@@ -11,8 +11,6 @@
 //
 // From then on the hash depends on the key alone. A packet that the NIC could not see into, such as
 // one in a tunnel, comes to another queue and still finds its flow's shard.
-//
-// Every atomic here is relaxed. A fold is settled by one CAS, which publishes nothing else.
 #pragma once
 
 #include <atomic>
@@ -22,7 +20,7 @@
 #include <tutti/rx_queue.hpp>
 
 #include "lib/flow/key.hpp"
-#include "lib/ring/sync.hpp"
+#include "lib/ring/first_say.hpp"
 
 namespace tutti::flow {
 
@@ -44,12 +42,12 @@ public:
         }
         groups_ = claims.empty() ? 1 : std::gcd(claims.size(), most_groups);
         hashes_in_group_ = (std::uint64_t{1} << 32U) / groups_;
-        group_of_ = std::vector<std::atomic<std::uint16_t>>(groups_ > 1 ? unclaimed.size() : 0);
+        group_of_ = std::vector<ring::first_say<>>(groups_ > 1 ? unclaimed.size() : 0);
         gains_ = std::vector<gain>(groups_);
         for (std::size_t fold = 0; fold < group_of_.size(); ++fold) {
             const auto claim = std::ranges::find_if(claims, [&](auto& each) { return each[fold]; });
             const std::size_t guess = (unclaimed[fold] ? fold : claim - claims.begin()) % groups_;
-            group_of_[fold].store(guess | unsettled, ring::relaxed);
+            group_of_[fold].guess(guess);
         }
     }
 
@@ -63,23 +61,20 @@ public:
         if (groups_ == 1) {
             return strong;
         }
-        std::atomic<std::uint16_t>& entry = group_of_[key.fold()];
-        std::uint16_t group = entry.load(ring::relaxed);
-        if ((group & unsettled) != 0) [[unlikely]] {
-            group = settle(entry, group, source);
-        }
+        const std::uint16_t group = group_of_[key.fold()].get(
+            [&](unsigned guess) { return choose(guess, source); },
+            [&](unsigned guess, unsigned chosen) { count(guess, chosen); });
         return (strong * hashes_in_group_ >> 32U) * groups_ + group;
     }
 
     static constexpr unsigned unseen = ~0U;
 
 private:
-    static constexpr std::uint16_t unsettled = 0x8000;
-
     // In folds. One queue may have had a whole claim before the next has had any.
     static constexpr int head_start = 64;
 
-    /// The folds that a group has taken from the others' guesses, and lost to them.
+    /// The folds that a group has taken from the others' guesses, and lost to them. Relaxed: they
+    /// only guide a choice.
     struct gain {
         std::atomic<int> taken{0};
         std::atomic<int> lost{0};
@@ -87,27 +82,23 @@ private:
 
     /// A NIC that hashes in its own way gives each group about as many folds as it takes away. One
     /// that does not spread these flows at all soon loses its say.
-    [[gnu::noinline]] std::uint16_t settle(std::atomic<std::uint16_t>& entry, std::uint16_t seen,
-                                           unsigned source) const noexcept {
-        const std::uint16_t guess = seen & ~unsettled;
-        const std::uint16_t own = source != unseen ? source % groups_ : guess;
+    [[nodiscard]] unsigned choose(unsigned guess, unsigned source) const noexcept {
+        const unsigned own = source != unseen ? source % groups_ : guess;
         const int lost = gains_[own].lost.load(ring::relaxed);
-        const bool may_take = gains_[own].taken.load(ring::relaxed) < lost + lost / 4 + head_start;
-        const std::uint16_t chosen = may_take ? own : guess;
-        if (!entry.compare_exchange_strong(seen, chosen, ring::relaxed)) {
-            return seen;
-        }
+        return gains_[own].taken.load(ring::relaxed) < lost + lost / 4 + head_start ? own : guess;
+    }
+
+    void count(unsigned guess, unsigned chosen) const noexcept {
         if (chosen != guess) {
             gains_[chosen].taken.fetch_add(1, ring::relaxed);
             gains_[guess].lost.fetch_add(1, ring::relaxed);
         }
-        return chosen;
     }
 
     unsigned groups_ = 1;
     std::uint64_t hashes_in_group_ = 0;
-    mutable std::vector<std::atomic<std::uint16_t>> group_of_;  // By fold.
-    mutable std::vector<gain> gains_;                           // By group.
+    mutable std::vector<ring::first_say<>> group_of_;  // By fold.
+    mutable std::vector<gain> gains_;                  // By group.
 };
 
 }  // namespace tutti::flow

@@ -163,6 +163,10 @@ GUARDS = {
         ("looks after its visit", "look();", BEFORE, "seats_[seat].give(); look(); return true;"),
         ("leaves the post held", "std::ignore = renew(seat, 0);", SKIP, ""),
     ],
+    "first_say.hpp": [
+        ("keeps a choice that lost", "return seen; } won(", "return mutant::is_broken({name}) ? "
+         "chosen : seen; }} won(", ""),
+    ],
     "send_progress.hpp": [
         ("overtakes a missing ticket unmarked", "seen.missing > 0 || lead != 0", INSTEAD,
          "lead != 0"),

@@ -17,6 +17,7 @@
 #include "tests/ring/rigs/post_rig.hpp"
 #include "tests/ring/rigs/progress_rig.hpp"
 #include "tests/ring/rigs/receive_rig.hpp"
+#include "tests/ring/rigs/say_rig.hpp"
 #include "tests/ring/rigs/shard_rig.hpp"
 
 #include "tests/relacy/checker.hpp"
@@ -72,6 +73,7 @@ constexpr protocol protocols[]{
     {"leases", make_rig<lease_rig<sync>>, make_rig<lease_rig<sync, mutant::leases<sync>>>},
     {"help_board", make_rig<board_rig<sync>>, make_rig<board_rig<sync, mutant::help_board<sync>>>},
     {"watch_post", make_rig<post_rig<sync>>, make_rig<post_rig<sync, mutant::watch_post>>},
+    {"first_say", make_rig<say_rig<sync>>, make_rig<say_rig<sync, mutant::first_say<sync>>>},
     {"send_progress", make_rig<progress_rig<sync>>,
      make_rig<progress_rig<sync, mutant::send_progress<sync>>>},
     {"published_list", make_rig<list_rig<sync>>, make_rig<list_rig<sync, mutant::published_list>>},
