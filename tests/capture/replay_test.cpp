@@ -199,7 +199,7 @@ TEST_F(held, splits_flows_as_its_queues_folds_say_under_symmetric_rss) {
     for (rx_queue& queue : port.rx_queues()) {
         const fold_set folds = queue.folds();
         const outcome seen = drain(queue);
-        EXPECT_NEAR(folds.count(), 65536 / 3, 1);
+        EXPECT_NEAR(folds.count(), 65536 / 3.0, 1);
         EXPECT_NEAR(seen.frames.size(), 100, 30);
         for (const bytes& frame : seen.frames) {
             EXPECT_TRUE(folds[flow::rss_tuple(std::as_bytes(std::span{frame})).fold()]);
