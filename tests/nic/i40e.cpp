@@ -38,6 +38,8 @@ private:
                 const std::uint8_t* const context = tx_contexts + 128 * at;
                 tx = {bits(context, 32, 57) * 128,
                       static_cast<std::uint32_t>(bits(context, 161, 13)), 0x10'8000 + 4 * at};
+            } else {
+                set(0x10'8000 + 4 * at, 0);  // QTX_TAIL. This PMD alone leaves that to the NIC.
             }
             run_rx(queue, rx);
             run_tx(queue, tx);
